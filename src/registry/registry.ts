@@ -1,0 +1,131 @@
+import { dirname } from 'node:path'
+import type * as z from 'zod/mini'
+import { Refusal } from '../messages/refusal.js'
+import { didYouMean } from '../messages/wording.js'
+import { APL_LAYOUT, compileLayout, type Layout, type LayoutDescription } from '../values/layout.js'
+import { formatPath, type Path } from '../values/path.js'
+import { toVersion } from '../values/stamp.js'
+import { lineAt } from '../yaml/events.js'
+import { normalize, parseYaml, readText } from '../yaml/read.js'
+import { entryAt, type Node, parseSyntax } from '../yaml/syntax.js'
+import { childOf, isMap, type Value, valueAt, type ValueMap } from '../yaml/value.js'
+import { layoutSchema } from './schema.js'
+
+export interface Fault {
+  file: string
+  line: number
+  message: string
+}
+
+/** A version as it is written. It is checked only when it is needed, so that an old fault stops no run. */
+export interface VersionRecord {
+  version: number
+  /** Its place in `changes`. */
+  index: number
+  fields: ValueMap
+}
+
+export function refuseFaults(faults: Fault[]): void {
+  const [first, ...others] = faults
+  if (!first) return
+  const more = others.length > 0 ? ` ("specshift lint" lists this and ${others.length} more.)` : ''
+  throw new Refusal(`${first.file}:${first.line}: ${first.message}${more}`)
+}
+
+export class Registry {
+  readonly records: VersionRecord[] = []
+  readonly layout: Layout
+  /** Faults that leave no way to tell what is pending. */
+  readonly faults: Fault[] = []
+  private syntax: Node | undefined
+
+  constructor(
+    readonly file: string,
+    readonly text: string,
+  ) {
+    const document = parseYaml(text, file)
+    const changes = childOf(document, 'changes')
+    for (const key of Object.keys(isMap(document) ? document : {})) {
+      // Keys that start with "x-" or "." are a place for anchors.
+      if (/^(changes|layout)$|^x-|^\./.test(key)) continue
+      this.faults.push(this.fault([key], `unknown key "${key}".${didYouMean(key, ['changes', 'layout'])}`))
+    }
+    if (!Array.isArray(changes) || changes.length === 0) {
+      this.faults.push(this.fault(['changes'], '"changes" must be a list of at least one version.'))
+    }
+    for (const [index, fields] of (Array.isArray(changes) ? changes : []).entries()) {
+      const version = toVersion(childOf(fields, 'version'))
+      if (isMap(fields) && version) this.records.push({ version, index, fields: { ...fields, version } })
+      else
+        this.faults.push(
+          this.fault(['changes', index], 'each item of "changes" needs a "version" that is a whole number above 0.'),
+        )
+    }
+    this.layout = this.readLayout(childOf(document, 'layout'))
+  }
+
+  /** Refuses a registry that no run could use. */
+  static read(file: string): Registry {
+    const registry = new Registry(file, readText(file))
+    refuseFaults(registry.faults)
+    return registry
+  }
+
+  get folder(): string {
+    return dirname(this.file)
+  }
+
+  /** The oldest specVersion that this registry can migrate. */
+  get oldest(): number {
+    return (this.records[0]?.version ?? 1) - 1
+  }
+
+  get newest(): number {
+    return this.records.reduce((newest, { version }) => Math.max(newest, version), 0)
+  }
+
+  fault(path: Path, message: string): Fault {
+    const text = normalize(this.text)
+    this.syntax ??= parseSyntax(text, this.file)
+    return { file: this.file, line: lineAt(text, entryAt(this.syntax, path)?.start ?? 0), message }
+  }
+
+  /** Where `value`, which stands at `at`, does not meet the schema. */
+  faultsAgainst(schema: z.ZodMiniObject, value: Value, at: Path, subject: string): Fault[] {
+    return (schema.safeParse(value).error?.issues ?? []).flatMap((issue) => {
+      const path = issue.path as Path
+      if (issue.code === 'unrecognized_keys') {
+        const known = path.length === 0 ? Object.keys(schema.shape) : []
+        return issue.keys.map((key) =>
+          this.fault([...at, ...path, key], `${subject}: unknown key "${key}".${didYouMean(key, known)}`),
+        )
+      }
+      const kinds: Record<string, string> = {
+        array: 'a list',
+        record: 'a "key: value" pair',
+        string: 'text',
+        object: 'a map',
+      }
+      const fault =
+        valueAt(value, path) === undefined
+          ? 'is missing'
+          : issue.code === 'invalid_type'
+            ? `must be ${kinds[issue.expected] ?? issue.expected}`
+            : 'is empty or not allowed'
+      return [this.fault([...at, ...path], `${subject}: ${formatPath(path) || 'it'} ${fault}.`)]
+    })
+  }
+
+  private readLayout(description: Value | undefined): Layout {
+    const faults = description === undefined ? [] : this.faultsAgainst(layoutSchema, description, ['layout'], 'layout')
+    this.faults.push(...faults)
+    try {
+      if (description !== undefined && faults.length === 0)
+        return compileLayout(description as unknown as LayoutDescription)
+    } catch (error) {
+      if (!(error instanceof Refusal)) throw error
+      this.faults.push(this.fault(['layout'], `layout: ${error.message}`))
+    }
+    return compileLayout(APL_LAYOUT)
+  }
+}

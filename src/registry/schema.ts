@@ -1,0 +1,58 @@
+import * as z from 'zod/mini'
+
+function described<T extends z.ZodMiniType>(schema: T, description: string): T {
+  z.globalRegistry.add(schema, { description })
+  return schema
+}
+
+function list<T extends z.ZodMiniType>(
+  item: T,
+  description: string,
+): z.ZodMiniOptional<z.ZodMiniNullable<z.ZodMiniArray<T>>> {
+  return described(z.optional(z.nullable(z.array(item))), description)
+}
+
+const text = z.string().check(z.minLength(1))
+const toText = z.record(z.string(), text)
+const toValue = z.record(z.string(), z.unknown())
+
+/** The keys are in the order in which they are applied. */
+export const changeSchema = z.strictObject({
+  version: described(z.int().check(z.minimum(1)), 'One more than the version before it.'),
+  renamings: list(toText, 'old: new. Moves a file or folder, with its secrets companion.'),
+  fileAdditions: list(text, 'Creates an empty file, and keeps an existing one.'),
+  additions: list(toValue, 'path: value. Sets a value, creating its parents.'),
+  defaults: list(toValue, 'path: value. Sets a value only where there is none.'),
+  bulkAdditions: list(toText, "path: file. Sets a value to a JSON or YAML file's content."),
+  relocations: list(toText, 'from: to. Moves a value.'),
+  mutations: list(
+    toValue,
+    'path: value. Replaces an existing value. A string with .prev is a pipeline over the old one.',
+  ),
+  customFunctions: list(text, 'Runs the function of this name.'),
+  deletions: list(text, 'Removes the value at a path.'),
+  fileDeletions: list(text, 'Deletes a file.'),
+})
+
+export const layoutSchema = z.strictObject({
+  versionFile: described(z.string(), 'The file that holds the specVersion.'),
+  versionPath: described(z.string(), "The path of the specVersion in that file's document."),
+  teams: described(z.optional(text), 'The map whose keys {team} stands for.'),
+  teamLabel: described(z.optional(text), "The label that a team's new files carry."),
+  files: z
+    .array(
+      z.strictObject({
+        file: described(z.string(), 'A file name, which may hold {team} and {name}.'),
+        path: described(
+          z.string(),
+          'Where its content enters the tree. Empty for the root; ends in [] for a list item.',
+        ),
+        kind: described(z.optional(z.union([text, toText])), 'With a kind, only spec enters the tree.'),
+        nameFrom: z.optional(z.enum(['file', 'metadata'])),
+        orderBy: z.optional(text),
+      }),
+    )
+    .check(z.minLength(1)),
+})
+
+export const registrySchema = z.strictObject({ layout: z.optional(layoutSchema), changes: z.array(changeSchema) })

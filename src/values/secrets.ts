@@ -1,0 +1,79 @@
+import words from 'lodash/words.js'
+import { entriesOf, isCollection, isMap, type Key, setChild, type Value } from '../yaml/value.js'
+
+export const MASK = '***'
+
+const SECRET_WORD = /^(passwords?|passwd|passphrase|tokens?|keys?|credentials?)$/i
+const SECRET_ENDING = /(password|passwd|token|key|secret)$/i
+const URL_WITH_PASSWORD = /:\/\/[^/\s:@]*:[^/\s@]+@/
+// Shorter secrets turn up inside other text by chance.
+const SHORTEST_SEARCHED = 8
+
+function namesSecret(key: Key): boolean {
+  return typeof key === 'string' && (SECRET_ENDING.test(key) || words(key).some((word) => SECRET_WORD.test(word)))
+}
+
+/** Whether everything at this key is to be masked. That includes the `value` beside `name: DB_PASSWORD`. */
+export function isSecretSlot(parent: Value, key: Key): boolean {
+  return (
+    namesSecret(key) ||
+    (key === 'value' && isMap(parent) && typeof parent.name === 'string' && namesSecret(parent.name))
+  )
+}
+
+export function looksSecret(value: Value): boolean {
+  return typeof value === 'string' && (URL_WITH_PASSWORD.test(value) || value.includes('PRIVATE KEY-----'))
+}
+
+/** A copy for printing. With `all`, every scalar is masked. */
+export function masked(value: Value, all = false): Value {
+  if (!isCollection(value)) return all || looksSecret(value) ? MASK : value
+  const result = Array.isArray(value) ? [] : {}
+  for (const [key, child] of entriesOf(value)) {
+    const isSwitch = typeof child === 'boolean' || child === null
+    setChild(result, key, masked(child, all || (!isSwitch && isSecretSlot(value, key))))
+  }
+  return result
+}
+
+/** Secret values that have been handed out, so that they are known again wherever they turn up. */
+export class KnownSecrets {
+  private readonly exact = new Set<Value>()
+  /** By their first characters, so that a search does not grow with their number. */
+  private readonly searched = new Map<string, string[]>()
+
+  add(value: Value | undefined): void {
+    if (isCollection(value)) for (const child of Object.values(value)) this.add(child)
+    else if (value !== undefined && isTelling(value) && !this.exact.has(value)) {
+      this.exact.add(value)
+      if (typeof value !== 'string' || value.length < SHORTEST_SEARCHED) return
+      const start = value.slice(0, SHORTEST_SEARCHED)
+      this.searched.set(start, this.searched.get(start) ?? [])
+      this.searched.get(start)?.push(value)
+    }
+  }
+
+  readonly foundIn = (value: Value): boolean => {
+    if (this.exact.size === 0) return false
+    if (isCollection(value)) return Object.values(value).some(this.foundIn)
+    return this.exact.has(value) || (typeof value === 'string' && this.redact(value) !== value)
+  }
+
+  redact(text: string): string {
+    let redacted = text
+    for (let at = 0; at + SHORTEST_SEARCHED <= text.length; at++) {
+      const secret = this.searched
+        .get(text.slice(at, at + SHORTEST_SEARCHED))
+        ?.find((known) => text.startsWith(known, at))
+      if (secret) redacted = redacted.replaceAll(secret, MASK)
+    }
+    return redacted
+  }
+}
+
+/** `true`, `''` or a small number says nothing of where it came from. */
+function isTelling(value: Exclude<Value, object>): boolean {
+  return typeof value === 'string'
+    ? value !== ''
+    : typeof value === 'bigint' || (typeof value === 'number' && value > 999)
+}

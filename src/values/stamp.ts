@@ -1,0 +1,93 @@
+import { Refusal } from '../messages/refusal.js'
+import type { YamlDocument } from '../yaml/document.js'
+import { isFilled, type Value, valueAt } from '../yaml/value.js'
+import { DECRYPTED } from './file-path.js'
+import type { FileTree } from './file-tree.js'
+import type { Layout } from './layout.js'
+import { formatPath, type Path } from './path.js'
+import { refuseEncrypted } from './unit.js'
+
+interface Stamped {
+  files: FileTree
+  layout: Layout
+  store: { name: string }
+}
+
+const DEFERRED_FORMAT = 1
+
+/** The file that holds the specVersion. */
+export function stampFile({ files, layout }: Stamped): string | undefined {
+  return [layout.versionFile + DECRYPTED, layout.versionFile].find((path) => files.kind(path) === 'file')
+}
+
+export function stampDocument(repo: Stamped): YamlDocument | undefined {
+  const file = stampFile(repo)
+  return file === undefined ? undefined : repo.files.document(file)
+}
+
+/** A specVersion as people write it: 72 or "72". */
+export function toVersion(value: Value | undefined): number | undefined {
+  const version = typeof value === 'string' && /^\s*\d+\s*$/.test(value) ? Number(value) : value
+  return typeof version === 'number' && Number.isSafeInteger(version) && version >= 0 ? version : undefined
+}
+
+export function readVersion(repo: Stamped): number {
+  const document = requiredDocument(repo)
+  const value = valueAt(document.value, repo.layout.versionPath)
+  const version = toVersion(value)
+  if (version !== undefined) return version
+  const fault = value === undefined || value === null ? 'is missing' : 'is not a whole number'
+  throw new Refusal(
+    `${document.name}: ${formatPath(repo.layout.versionPath)} ${fault}. Set it to the specVersion that these values were written for.`,
+  )
+}
+
+export function writeVersion(repo: Stamped, version: number): void {
+  editableDocument(repo).set(repo.layout.versionPath, { value: version })
+}
+
+/** The discovery steps that an offline run left for the next connected one. */
+export function readDeferred(repo: Stamped): string[] {
+  const document = requiredDocument(repo)
+  const path = deferredPath(repo.layout)
+  const note = valueAt(document.value, path)
+  if (note === undefined) return []
+  const [format, ...steps] = typeof note === 'string' ? note.trim().split(/\s+/) : []
+  if (format === `v${DEFERRED_FORMAT}` && steps.every((step) => /^\d+\/.+/.test(step))) return steps
+  throw new Refusal(
+    `${document.name}: ${formatPath(path)} is damaged, or from a newer specshift. Restore it from git, or upgrade.`,
+  )
+}
+
+export function writeDeferred(repo: Stamped, steps: string[]): void {
+  if (steps.join() === readDeferred(repo).join()) return
+  const document = editableDocument(repo)
+  const path = deferredPath(repo.layout)
+  if (steps.length > 0) {
+    document.set(path, { value: [`v${DEFERRED_FORMAT}`, ...steps].join(' ') })
+    return
+  }
+  document.delete(path)
+  for (let parent = path.slice(0, -1); parent.length > 0; parent = parent.slice(0, -1)) {
+    if (!isFilled(valueAt(document.value, parent))) document.delete(parent)
+  }
+}
+
+function deferredPath({ versionPath }: Layout): Path {
+  return versionPath[0] === 'spec' ? ['metadata', 'annotations', 'specshift/deferred'] : ['specshiftDeferred']
+}
+
+function requiredDocument(repo: Stamped): YamlDocument {
+  const document = stampDocument(repo)
+  if (document) return document
+  throw new Refusal(
+    `${repo.store.name} has no ${repo.layout.versionFile}, so its specVersion is unknown. ` +
+      'Point --env-dir at the root of the values repo, or start a new one with "specshift bootstrap".',
+  )
+}
+
+function editableDocument(repo: Stamped): YamlDocument {
+  const document = requiredDocument(repo)
+  refuseEncrypted(document)
+  return document
+}
