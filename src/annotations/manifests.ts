@@ -1,0 +1,89 @@
+import { legacyHookDecode } from '@exodus/bytes/encoding-lite.js'
+import { statSync } from 'node:fs'
+import { join } from 'node:path'
+import { globSync } from 'tinyglobby'
+import { Refusal } from '../messages/refusal.js'
+import { construct } from '../yaml/construct.js'
+import { eventsOf } from '../yaml/events.js'
+import { normalize, readBytes, tooLarge } from '../yaml/read.js'
+import { childOf, isMap, type Value, type ValueMap } from '../yaml/value.js'
+
+const MAX_INPUT_BYTES = 64 * 1024 * 1024
+
+/** A document, or an item of a List. */
+export interface Located {
+  file: string
+  line: number
+  value: Value
+}
+
+export type Manifest = ValueMap & { apiVersion: string; kind: string }
+
+export function isManifest(value: Value): value is Manifest {
+  return isMap(value) && typeof value.apiVersion === 'string' && typeof value.kind === 'string' && isMap(value.metadata)
+}
+
+/** Every document in the files and folders. "-" is standard input. */
+export async function* readManifests(paths: string[], stdin: AsyncIterable<Buffer>): AsyncGenerator<Located> {
+  for (const path of new Set(paths)) {
+    if (path === '-') yield* documentsIn('<stdin>', await readAll(stdin))
+    else for (const file of filesAt(path)) yield* documentsIn(file, readBytes(file, file, MAX_INPUT_BYTES))
+  }
+}
+
+function filesAt(path: string): string[] {
+  if (!statSync(path, { throwIfNoEntry: false })?.isDirectory()) return [path]
+  const files = globSync('**/*.{yaml,yml,json}', {
+    cwd: path,
+    ignore: ['**/node_modules/**'],
+    caseSensitiveMatch: false,
+  })
+  if (files.length === 0) throw new Refusal(`${path} holds no .yaml, .yml or .json file. Check the path.`)
+  return files.sort().map((file) => join(path, file))
+}
+
+async function readAll(stream: AsyncIterable<Buffer>): Promise<Buffer> {
+  const chunks: Buffer[] = []
+  let size = 0
+  for await (const chunk of stream) {
+    if ((size += chunk.length) > MAX_INPUT_BYTES) throw tooLarge('Standard input', MAX_INPUT_BYTES)
+    chunks.push(chunk)
+  }
+  return Buffer.concat(chunks)
+}
+
+function* documentsIn(file: string, bytes: Buffer): Generator<Located> {
+  // kubectl also reads UTF-16 with a BOM, which is what PowerShell's ">" writes.
+  const text = normalize(legacyHookDecode(bytes, 'utf-8'))
+  const events = eventsOf(text, file)
+  const nodeValues: Value[] = []
+  const documents = construct(events, text, file, { kubectlKeys: true, nodeValues })
+
+  let [line, position, event] = [1, 0, 0]
+  // Documents and items come in order, so one pass over the text serves them all.
+  const lineOf = (value: Value): number => {
+    event = Math.max(event, nodeValues.indexOf(value, event))
+    const node = events[event]
+    const offset = node && 'start' in node ? node.start : node && 'valueStart' in node ? node.valueStart : position
+    for (; position < offset; position++) if (text[position] === '\n') line++
+    return line
+  }
+  function* flatten(value: Value): Generator<Located> {
+    const [kind, items] = [childOf(value, 'kind'), childOf(value, 'items')]
+    const here = lineOf(value)
+    if (typeof kind !== 'string' || !kind.endsWith('List') || !Array.isArray(items)) yield { file, line: here, value }
+    else for (const item of items) yield* flatten(withType(item, value, kind))
+  }
+  for (const document of documents) {
+    event = document.event
+    if (document.value !== null) yield* flatten(document.value)
+  }
+}
+
+/** The items of a typed list, such as ConfigMapList, may leave their type to it. */
+function withType(item: Value, list: Value, listKind: string): Value {
+  if (isMap(item) && !item.kind && !item.apiVersion) {
+    Object.assign(item, { apiVersion: childOf(list, 'apiVersion'), kind: listKind.slice(0, -'List'.length) })
+  }
+  return item
+}

@@ -1,0 +1,87 @@
+import type { ManagedFieldsEntry } from '../cluster/types.js'
+import { type Field, fieldsIn, formatField, toFieldSet, without } from './field-set.js'
+import { LAST_APPLIED } from './measure.js'
+
+export const ANNOTATIONS: Field = ['f:metadata', 'f:annotations']
+export const CLAIM: Field = [...ANNOTATIONS, `f:${LAST_APPLIED}`]
+
+/**
+ * The server drops a claim in the very patch that removes its field, so it takes a second patch to put it back.
+ * Between the two, the claim is parked on an annotation that never exists. Any later run, on any machine, can see
+ * it there and finish the job.
+ */
+export const PARKED_CLAIM: Field = [...ANNOTATIONS, 'f:specshift/parked-claim-v1']
+
+export const KUBECTL_CLIENT_SIDE = 'kubectl-client-side-apply'
+export const ARGO_CD_MANAGERS = ['argocd-controller', 'argocd-application-controller']
+const CLIENT_SIDE_MANAGERS = [KUBECTL_CLIENT_SIDE, 'kubectl', 'HashiCorp', ...ARGO_CD_MANAGERS]
+// These also stand for writes that were no apply. Only the claim shows that one was.
+const CLIENT_SIDE_IF_CLAIMING = ['before-first-apply', 'kubectl-create']
+
+export function holds(entry: ManagedFieldsEntry, field: Field): boolean {
+  return field.reduce((set, step) => set?.[step], entry.fieldsV1) !== undefined
+}
+
+export function isUpdate(entry: ManagedFieldsEntry): boolean {
+  return entry.operation === 'Update' && !entry.subresource
+}
+
+export function isServerSideApply(entry: ManagedFieldsEntry): boolean {
+  // kubectl keeps the annotation alive under this name. It applies nothing.
+  return entry.operation === 'Apply' && !entry.subresource && entry.manager !== 'kubectl-last-applied'
+}
+
+/** By name, because a controller or `kubectl edit` can come to hold the claim as well. */
+export function isClientSideApply(entry: ManagedFieldsEntry): boolean {
+  const { manager = '' } = entry
+  const isClaiming = holds(entry, CLAIM) || holds(entry, PARKED_CLAIM)
+  return (
+    isUpdate(entry) &&
+    (CLIENT_SIDE_MANAGERS.includes(manager) || (CLIENT_SIDE_IF_CLAIMING.includes(manager) && isClaiming))
+  )
+}
+
+function replacing(entry: ManagedFieldsEntry, from: Field, to: Field[]): ManagedFieldsEntry {
+  return holds(entry, from)
+    ? { ...entry, fieldsV1: toFieldSet([...without(fieldsIn(entry.fieldsV1), [from]), ...to]) }
+    : entry
+}
+
+export function parkClaim(entries: ManagedFieldsEntry[]): ManagedFieldsEntry[] {
+  return entries.map((entry) => (isUpdate(entry) ? replacing(entry, CLAIM, [PARKED_CLAIM]) : entry))
+}
+
+/** Where the annotation is back, its writer has made a claim of its own. */
+export function unparkClaim(entries: ManagedFieldsEntry[], annotationIsBack: boolean): ManagedFieldsEntry[] {
+  return entries.map((entry) => replacing(entry, PARKED_CLAIM, annotationIsBack ? [] : [CLAIM]))
+}
+
+export function hasParkedClaim(entries: ManagedFieldsEntry[] = []): boolean {
+  return entries.some((entry) => holds(entry, PARKED_CLAIM))
+}
+
+export interface HandOver {
+  managedFields: ManagedFieldsEntry[]
+  moved: string[]
+}
+
+/** Makes the client-side appliers' fields the heir's, as if it had applied them server-side. */
+export function handOver(entries: ManagedFieldsEntry[], heir: string): HandOver | undefined {
+  const donors = entries
+    .filter(isClientSideApply)
+    .sort((left, right) => (right.time ?? '').localeCompare(left.time ?? ''))
+  const target = entries.find((entry) => isServerSideApply(entry) && entry.manager === heir) ?? donors[0]
+  if (!target || donors.length === 0) return undefined
+
+  // Fields under another apiVersion may be spelt differently. They are released, which deletes nothing.
+  const given = donors
+    .filter(({ apiVersion }) => apiVersion === target.apiVersion)
+    .flatMap(({ fieldsV1 }) => fieldsIn(fieldsV1))
+  const moved = without(given, [CLAIM, PARKED_CLAIM])
+  const own = donors.includes(target) ? [] : fieldsIn(target.fieldsV1)
+  const inherited = { ...target, manager: heir, operation: 'Apply', fieldsV1: toFieldSet([...own, ...moved]) }
+  return {
+    managedFields: entries.flatMap((entry) => (entry === target ? [inherited] : donors.includes(entry) ? [] : [entry])),
+    moved: [...new Set(without(moved, [ANNOTATIONS]).map(formatField))].sort(),
+  }
+}

@@ -1,0 +1,75 @@
+import { Refusal } from '../messages/refusal.js'
+import type { ApiReply } from './transport.js'
+
+export type ApiErrorReason =
+  | 'not-found'
+  | 'conflict'
+  | 'expired'
+  | 'unauthorized'
+  | 'forbidden'
+  | 'invalid'
+  | 'throttled'
+  | 'unavailable'
+  | 'unreachable'
+  | 'timeout'
+  | 'too-large'
+  | 'other'
+
+const REASONS: Record<number, ApiErrorReason> = {
+  401: 'unauthorized',
+  403: 'forbidden',
+  404: 'not-found',
+  409: 'conflict',
+  410: 'expired',
+  422: 'invalid',
+  429: 'throttled',
+}
+const LONGEST_MESSAGE = 500
+
+export class ApiError extends Refusal {
+  override readonly name = 'ApiError'
+  /** The HTTP status, where the server answered. */
+  status: number | undefined
+  /** @internal */
+  retryAfterMs: number | undefined
+  /** @internal A token with which an expired list can go on. */
+  continueToken: string | undefined
+  /** An earlier attempt at this write got no clear answer, so it may have been applied. */
+  mayHaveApplied = false
+
+  constructor(
+    readonly reason: ApiErrorReason,
+    message: string,
+  ) {
+    super(message)
+  }
+}
+
+export function hasReason(error: unknown, ...reasons: ApiErrorReason[]): error is ApiError {
+  return error instanceof ApiError && reasons.includes(error.reason)
+}
+
+/** The one place that tells what a reply means. */
+export function errorFor({ status, body, retryAfter }: ApiReply): ApiError {
+  const details = parseStatus(body)
+  const text = (details?.message ?? body).replace(/\s+/g, ' ').trim().slice(0, LONGEST_MESSAGE)
+  const hint = status === 401 ? ' The credentials were rejected: log in again.' : ''
+  const error = new ApiError(
+    REASONS[status] ?? (status >= 500 ? 'unavailable' : 'other'),
+    `${text || 'no details'} (HTTP ${status}).${hint}`,
+  )
+  error.status = status
+  error.continueToken = details?.metadata?.continue
+  const delay = /^\d+$/.test(retryAfter ?? '') ? Number(retryAfter) * 1000 : Date.parse(retryAfter ?? '') - Date.now()
+  error.retryAfterMs = delay >= 0 ? delay : undefined
+  return error
+}
+
+function parseStatus(body: string): { message?: string; metadata?: { continue?: string } } | undefined {
+  try {
+    return (JSON.parse(body) as object | null) ?? undefined
+  } catch {
+    // Throttling and proxies answer in plain text.
+    return undefined
+  }
+}

@@ -1,0 +1,77 @@
+import pMap from 'p-map'
+import { messageOf, Refusal } from '../messages/refusal.js'
+import { didYouMean } from '../messages/wording.js'
+import type { ApiClient } from './client.js'
+import { groupOf, type ResourceType } from './types.js'
+
+export interface DiscoveredType extends ResourceType {
+  namespaced: boolean
+  /** What kubectl would accept for it, in lower case. */
+  names: string[]
+}
+
+export interface Discovery {
+  types: DiscoveredType[]
+  /** API groups that did not answer. */
+  problems: string[]
+}
+
+interface GroupList {
+  groups: { versions: { groupVersion: string }[]; preferredVersion: { groupVersion: string } }[]
+}
+
+interface ResourceList {
+  resources?: {
+    name: string
+    kind: string
+    namespaced: boolean
+    singularName?: string
+    shortNames?: string[]
+    verbs: string[]
+  }[]
+}
+
+/** Every kind that can be listed and patched, each at its preferred version. */
+export async function discover(client: ApiClient): Promise<Discovery> {
+  const { groups } = (await client.read('/apis')) as GroupList
+  const versions = groups.flatMap((group) =>
+    [group.preferredVersion, ...group.versions].map(({ groupVersion }) => groupVersion),
+  )
+  const problems: string[] = []
+  const typesOf = async (apiVersion: string): Promise<DiscoveredType[]> => {
+    try {
+      // An aggregated API that is down stays down for longer than is worth waiting.
+      const list = await client.read(apiVersion === 'v1' ? '/api/v1' : `/apis/${apiVersion}`, { retry: false })
+      return ((list as ResourceList).resources ?? [])
+        .filter(({ name, verbs }) => !name.includes('/') && verbs.includes('list') && verbs.includes('patch'))
+        .map(({ name, kind, namespaced, singularName, shortNames = [] }) => {
+          const short = [name, kind.toLowerCase(), singularName ?? name, ...shortNames]
+          const names = [...short, ...short.map((word) => `${word}.${groupOf(apiVersion)}`)]
+          return { apiVersion, kind, plural: name, namespaced, names }
+        })
+    } catch (error) {
+      problems.push(`Cannot see the kinds of ${apiVersion}: ${messageOf(error)}`)
+      return []
+    }
+  }
+
+  const types = new Map<string, DiscoveredType>()
+  for (const type of (await pMap(new Set(['v1', ...versions]), typesOf, { concurrency: 4 })).flat()) {
+    const group = groupOf(type.apiVersion)
+    // events.k8s.io serves the same objects as the core group.
+    const key = `${type.plural}.${group === 'events.k8s.io' ? '' : group}`
+    if (!types.has(key)) types.set(key, type)
+  }
+  return { types: [...types.values()], problems }
+}
+
+export function typeNamed({ types, problems }: Discovery, name: string): DiscoveredType {
+  const type = types.find(({ names }) => names.includes(name.toLowerCase()))
+  if (type) return type
+  const hint =
+    didYouMean(
+      name.toLowerCase(),
+      types.map(({ plural }) => plural),
+    ) || ' See "kubectl api-resources".'
+  throw new Refusal([`The cluster has no kind "${name}" that can be listed and patched.${hint}`, ...problems].join(' '))
+}

@@ -1,0 +1,95 @@
+import http, { type IncomingMessage } from 'node:http'
+import https from 'node:https'
+import { pipeline, type Readable } from 'node:stream'
+import { createGunzip } from 'node:zlib'
+import { codeOf, messageOf } from '../messages/refusal.js'
+import { ApiError } from './api-error.js'
+import { Credentials, type Grant } from './credentials.js'
+import type { Access } from './kubeconfig.js'
+import type { ApiReply, ApiRequest, Transport } from './transport.js'
+
+export class HttpTransport implements Transport {
+  readonly server: string
+  private readonly url: URL
+  private readonly credentials: Credentials
+  private readonly acceptEncoding: string
+
+  /** A timeout of 0 is none. It covers the whole exchange, so a reply that stalls halfway ends too. */
+  constructor(
+    access: Access,
+    private readonly timeoutMs: number,
+    private readonly userAgent: string,
+  ) {
+    this.url = new URL(access.server)
+    this.server = this.url.origin + this.url.pathname.replace(/\/+$/, '')
+    this.credentials = new Credentials(access)
+    this.acceptEncoding = access.cluster['disable-compression'] === true ? 'identity' : 'gzip'
+  }
+
+  async send(request: ApiRequest): Promise<ApiReply> {
+    const grant = this.credentials.current()
+    const reply = await this.exchange(request, await grant)
+    return reply.status === 401 ? this.exchange(request, await this.credentials.renew(grant)) : reply
+  }
+
+  close(): void {
+    this.credentials.close()
+  }
+
+  private async exchange(request: ApiRequest, { headers, auth, agent }: Grant): Promise<ApiReply> {
+    let timer: NodeJS.Timeout | undefined
+    try {
+      return await new Promise<ApiReply>((resolve, reject) => {
+        const outgoing = (this.url.protocol === 'http:' ? http : https).request(this.url, {
+          method: request.method,
+          path: this.url.pathname.replace(/\/+$/, '') + request.path,
+          headers: {
+            ...headers,
+            accept: request.accept ?? 'application/json',
+            'accept-encoding': this.acceptEncoding,
+            'user-agent': this.userAgent,
+            ...(request.contentType && { 'content-type': request.contentType }),
+          },
+          auth,
+          agent,
+          signal: request.signal,
+        })
+        const fail = (error: Error): void => {
+          reject(error)
+          outgoing.destroy()
+        }
+        if (this.timeoutMs > 0) {
+          const message = `${this.server} did not answer within ${this.timeoutMs / 1000} s. Check the cluster, or raise --request-timeout.`
+          timer = setTimeout(() => fail(new ApiError('timeout', message)), this.timeoutMs)
+        }
+        outgoing.on('error', fail)
+        outgoing.on(
+          'response',
+          (incoming) => void readReply(incoming, request.maxBytes ?? Infinity).then(resolve, fail),
+        )
+        outgoing.end(request.body)
+      })
+    } catch (error) {
+      if (error instanceof ApiError) throw error
+      const cause = messageOf(error) || (codeOf(error) ?? 'no connection')
+      throw new ApiError('unreachable', `Cannot reach ${this.server}: ${cause}. Check the kubeconfig and the network.`)
+    } finally {
+      clearTimeout(timer)
+    }
+  }
+}
+
+async function readReply(incoming: IncomingMessage, maxBytes: number): Promise<ApiReply> {
+  const isCompressed = incoming.headers['content-encoding'] === 'gzip'
+  const stream: Readable = isCompressed
+    ? pipeline(incoming, createGunzip({ chunkSize: 128 * 1024 }), () => undefined)
+    : incoming
+  // Decoding as it arrives leaves no buffers behind, which the collector would be slow to free.
+  stream.setEncoding('utf8')
+  let body = ''
+  for await (const chunk of stream as AsyncIterable<string>) {
+    body += chunk
+    if (body.length > maxBytes) throw new ApiError('too-large', 'The reply is too large.')
+  }
+  return { status: incoming.statusCode ?? 0, body, retryAfter: incoming.headers['retry-after'] }
+}

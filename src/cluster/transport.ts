@@ -1,0 +1,25 @@
+export interface ApiRequest {
+  method: 'GET' | 'POST' | 'PATCH'
+  /** With its query string. */
+  path: string
+  accept?: string | undefined
+  contentType?: string | undefined
+  body?: string | undefined
+  /** A longer reply is dropped with a `too-large` error. */
+  maxBytes?: number | undefined
+  signal?: AbortSignal | undefined
+}
+
+export interface ApiReply {
+  status: number
+  body: string
+  retryAfter?: string | undefined
+}
+
+/** Carries one request to an API server, once. */
+export interface Transport {
+  /** The server's address, fit to show. */
+  readonly server: string
+  send(request: ApiRequest): Promise<ApiReply>
+  close(): void
+}
