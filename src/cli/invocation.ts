@@ -1,0 +1,12 @@
+import type { Logger } from '../messages/logger.js'
+
+export const EXIT = { done: 0, attention: 1, refused: 2 } as const
+export type ExitCode = (typeof EXIT)[keyof typeof EXIT]
+
+/** What every command receives beside its own flags. */
+export interface Invocation {
+  output: 'table' | 'json' | 'yaml'
+  requestTimeoutMs?: number | undefined
+  logger: Logger
+  signal: AbortSignal
+}

@@ -1,0 +1,30 @@
+#!/usr/bin/env node
+import { CommanderError } from 'commander'
+import { codeOf, messageOf, Refusal } from '../messages/refusal.js'
+import { printable } from '../messages/wording.js'
+import { EXIT } from './invocation.js'
+import { buildProgram } from './program.js'
+
+// A reader such as `head` may close the pipe. The work goes on to its end regardless.
+for (const stream of [process.stdout, process.stderr]) {
+  stream.on('error', (error) => {
+    if (codeOf(error) !== 'EPIPE') throw error
+  })
+}
+
+try {
+  await buildProgram().parseAsync()
+} catch (error) {
+  if (error instanceof CommanderError) process.exitCode = error.exitCode === 0 ? EXIT.done : EXIT.refused
+  else {
+    const isExpected = error instanceof Refusal || codeOf(error) !== undefined
+    const details = process.env.SPECSHIFT_DEBUG && error instanceof Error ? `\n${error.stack ?? ''}` : ''
+    const hint = isExpected ? '' : ' This is a fault in specshift. SPECSHIFT_DEBUG=1 shows where.'
+    process.stderr.write(printable(`error: ${messageOf(error)}${details || hint}\n`))
+    process.exitCode = EXIT.refused
+  }
+}
+
+// A credential plugin or a custom function may have left something running.
+await Promise.all([process.stdout, process.stderr].map((stream) => new Promise((done) => stream.write('', done))))
+process.exit()

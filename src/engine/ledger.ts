@@ -1,0 +1,104 @@
+import * as z from 'zod/mini'
+import { hasReason } from '../cluster/api-error.js'
+import { type Cluster, CONFIG_MAPS, type KubeObject, NAMESPACES } from '../cluster/types.js'
+import { Refusal } from '../messages/refusal.js'
+
+export const DEFAULT_STATE_NAMESPACE = 'specshift'
+const LEDGER_NAME = 'specshift-ledger'
+const DATA_KEY = 'ledger.json'
+const MAX_CONFLICTS = 8
+
+const entrySchema = z.looseObject({
+  status: z.string(),
+  time: z.string(),
+  toolVersion: z.string(),
+  counts: z.record(z.string(), z.number()),
+  failures: z.array(z.string()),
+})
+
+const ledgerSchema = z.looseObject({
+  formatVersion: z.literal(1),
+  clusterUid: z.string(),
+  steps: z.record(z.string(), entrySchema),
+  /** What the operator last handed to helmfile. */
+  synced: z.optional(z.string()),
+})
+
+export type LedgerEntry = z.infer<typeof entrySchema>
+export type LedgerContent = z.infer<typeof ledgerSchema>
+
+/** The cluster's record of which cluster steps finished in it. */
+export class Ledger {
+  private readonly name: { namespace: string; name: string }
+
+  constructor(
+    private readonly cluster: Cluster,
+    private readonly clusterUid: string,
+    namespace: string,
+  ) {
+    this.name = { namespace, name: LEDGER_NAME }
+  }
+
+  async read(): Promise<LedgerContent> {
+    return this.contentOf(await this.fetch())
+  }
+
+  /** Changes the newest content, so that two runs keep each other's entries. */
+  async update(change: (content: LedgerContent) => void): Promise<void> {
+    for (let conflicts = 1; ; conflicts++) {
+      const stored = await this.fetch()
+      const content = this.contentOf(stored)
+      change(content)
+      const data = { [DATA_KEY]: JSON.stringify(content, null, 2) }
+      try {
+        if (stored)
+          await this.cluster.patch(CONFIG_MAPS, this.name, {
+            metadata: { resourceVersion: stored.metadata.resourceVersion },
+            data,
+          })
+        else await this.create(data)
+        return
+      } catch (error) {
+        if (!hasReason(error, 'conflict', 'not-found') || conflicts === MAX_CONFLICTS) throw error
+      }
+    }
+  }
+
+  private async create(data: Record<string, string>): Promise<void> {
+    const ledger = { metadata: { ...this.name, labels: { 'app.kubernetes.io/name': 'specshift' } }, data }
+    try {
+      await this.cluster.create(CONFIG_MAPS, ledger)
+    } catch (error) {
+      if (!hasReason(error, 'not-found')) throw error
+      await this.cluster.create(NAMESPACES, { metadata: { name: this.name.namespace } })
+      await this.cluster.create(CONFIG_MAPS, ledger)
+    }
+  }
+
+  private async fetch(): Promise<KubeObject | undefined> {
+    try {
+      return await this.cluster.get(CONFIG_MAPS, this.name)
+    } catch (error) {
+      if (!hasReason(error, 'forbidden')) throw error
+      throw new Refusal(
+        `Cannot read the ledger: ${error.message} Grant access to it, or pass another --state-namespace.`,
+      )
+    }
+  }
+
+  private contentOf(stored: KubeObject | undefined): LedgerContent {
+    const empty: LedgerContent = { formatVersion: 1, clusterUid: this.clusterUid, steps: {} }
+    if (!stored) return empty
+    try {
+      const content = ledgerSchema.parse(JSON.parse((stored.data as Record<string, string>)[DATA_KEY] ?? ''))
+      // A ledger restored from another cluster says nothing of this one.
+      return content.clusterUid === this.clusterUid ? content : empty
+    } catch {
+      const { namespace, name } = this.name
+      throw new Refusal(
+        `The ledger ${namespace}/${name} is damaged, or from a newer specshift. Upgrade, or delete it ` +
+          `(kubectl delete configmap -n ${namespace} ${name}): cluster steps are safe to run again.`,
+      )
+    }
+  }
+}

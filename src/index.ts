@@ -1,0 +1,18 @@
+export { migrate } from './api/migrate.js'
+export type { MigrateOptions } from './api/options.js'
+export { ApiError } from './cluster/api-error.js'
+export type { Cluster, ClusterReader, KubeObject, ResourceType } from './cluster/types.js'
+export { defineClusterFunction, defineDiscoveryFunction, defineValuesFunction } from './engine/functions.js'
+export type {
+  ClusterContext,
+  ClusterResult,
+  DiscoveryContext,
+  MigrationFunction,
+  ObjectResult,
+  ValuesContext,
+} from './engine/functions.js'
+export type { FileReport, MigrationReport, StepReport, StepStatus } from './engine/report.js'
+export type { Values } from './engine/values-view.js'
+export type { Logger } from './messages/logger.js'
+export { Refusal } from './messages/refusal.js'
+export type { Value } from './yaml/value.js'
