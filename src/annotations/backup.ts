@@ -33,6 +33,8 @@ export interface BackupRecord extends ResourceType {
 export interface Backup {
   /** Resolves once the record would survive a crash. */
   save(record: BackupRecord): Promise<void>
+  /** The patch that a record was saved for has certainly changed nothing. */
+  retract?(): void
 }
 
 /** One run's backup: a header line, then a line of JSON for each object. The file appears with its first record. */
@@ -62,11 +64,15 @@ export class FileBackup implements Backup {
     }
   }
 
+  retract(): void {
+    this.records--
+  }
+
   close(): void {
     if (this.descriptor !== undefined) closeSync(this.descriptor)
     this.descriptor = undefined
     if (this.file === undefined || this.records > 0) return
-    // An empty backup would pass for the latest one.
+    // A backup of a run that changed nothing would pass for the latest one.
     rmSync(this.file, { force: true })
     this.file = undefined
   }

@@ -127,10 +127,15 @@ export class Strip {
     }
     const ownership = heir?.managedFields ?? parkClaim(managedFields)
     this.unconfirmed = this.intended(bytes, heir)
-    await this.patch([
-      ...(bytes > 0 ? [{ op: 'remove', path: LAST_APPLIED_POINTER } as const] : []),
-      ...(heir || hasParkedClaim(ownership) ? [replaceManagedFields(ownership)] : []),
-    ])
+    try {
+      await this.patch([
+        ...(bytes > 0 ? [{ op: 'remove', path: LAST_APPLIED_POINTER } as const] : []),
+        ...(heir || hasParkedClaim(ownership) ? [replaceManagedFields(ownership)] : []),
+      ])
+    } catch (error) {
+      if (error instanceof ApiError && !error.mayHaveApplied && !dryRun) backup.retract?.()
+      throw error
+    }
     this.result = this.unconfirmed
   }
 

@@ -73,12 +73,3 @@ export function exitCodeFor({ steps }: MigrationReport, isStrict: boolean): Exit
   const troubles = ['failed', 'blocked', ...(isStrict ? ['deferred', 'incomplete'] : [])]
   return steps.some(({ status }) => troubles.includes(status)) ? EXIT.attention : EXIT.done
 }
-
-/** So that the log says why, also where the result goes to a program. */
-export function shortfallsOf({ steps }: MigrationReport): string[] {
-  return steps
-    .filter(({ status }) => status === 'failed' || status === 'incomplete')
-    .map(
-      (step) => `Step ${stepId(step)} ${step.status === 'failed' ? 'failed' : 'is incomplete'}: ${step.reason ?? ''}`,
-    )
-}

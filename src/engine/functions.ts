@@ -1,5 +1,6 @@
 import type { Backup } from '../annotations/backup.js'
 import type { ObjectReport } from '../annotations/object-report.js'
+import type { StripOptions } from '../annotations/strip.js'
 import type { Cluster, ClusterReader } from '../cluster/types.js'
 import type { Logger } from '../messages/logger.js'
 import type { Values } from './values-view.js'
@@ -22,6 +23,8 @@ export interface ClusterContext {
     concurrency: number
     /** @internal */
     backup: Backup
+    /** @internal */
+    reasonToKeep?: StripOptions['reasonToKeep']
   }
   logger: Logger
   signal: AbortSignal

@@ -1,10 +1,10 @@
 import * as z from 'zod/mini'
 import { hasReason } from '../cluster/api-error.js'
-import { type Cluster, CONFIG_MAPS, type KubeObject, NAMESPACES } from '../cluster/types.js'
+import { type Cluster, CONFIG_MAPS, type KubeObject, NAMESPACES, type ResourceType } from '../cluster/types.js'
 import { Refusal } from '../messages/refusal.js'
 
 export const DEFAULT_STATE_NAMESPACE = 'specshift'
-const LEDGER_NAME = 'specshift-ledger'
+export const LEDGER_NAME = 'specshift-ledger'
 const DATA_KEY = 'ledger.json'
 const MAX_CONFLICTS = 8
 
@@ -26,6 +26,17 @@ const ledgerSchema = z.looseObject({
 
 export type LedgerEntry = z.infer<typeof entrySchema>
 export type LedgerContent = z.infer<typeof ledgerSchema>
+
+/** The state namespace comes into being with the first thing that is written to it. */
+export async function createWithNamespace(cluster: Cluster, type: ResourceType, object: KubeObject): Promise<void> {
+  try {
+    await cluster.create(type, object)
+  } catch (error) {
+    if (!hasReason(error, 'not-found')) throw error
+    await cluster.create(NAMESPACES, { metadata: { name: object.metadata.namespace ?? '' } })
+    await cluster.create(type, object)
+  }
+}
 
 /** The cluster's record of which cluster steps finished in it. */
 export class Ledger {
@@ -66,13 +77,7 @@ export class Ledger {
 
   private async create(data: Record<string, string>): Promise<void> {
     const ledger = { metadata: { ...this.name, labels: { 'app.kubernetes.io/name': 'specshift' } }, data }
-    try {
-      await this.cluster.create(CONFIG_MAPS, ledger)
-    } catch (error) {
-      if (!hasReason(error, 'not-found')) throw error
-      await this.cluster.create(NAMESPACES, { metadata: { name: this.name.namespace } })
-      await this.cluster.create(CONFIG_MAPS, ledger)
-    }
+    await createWithNamespace(this.cluster, CONFIG_MAPS, ledger)
   }
 
   private async fetch(): Promise<KubeObject | undefined> {

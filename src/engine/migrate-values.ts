@@ -59,7 +59,7 @@ async function applyAndFlush(
   const isNew = seed !== undefined && stampFile(repo) === undefined
   if (isNew) {
     seed(repo)
-    writeVersion(repo, target)
+    repo.stamp(target)
   }
   const plan = planValues(registry, functions, { from: readVersion(repo), deferred: readDeferred(repo) }, target)
   const cluster = await reachCluster()

@@ -42,3 +42,17 @@ export interface MigrationReport {
 export function stepId({ version, name }: { version: number; name: string }): string {
   return `${version}/${name}`
 }
+
+/** A sentence for each step that ran and fell short. */
+export function shortfallsOf({ steps }: MigrationReport): string[] {
+  return steps
+    .filter(({ status }) => status === 'failed' || status === 'incomplete')
+    .map(
+      (step) => `Step ${stepId(step)} ${step.status === 'failed' ? 'failed' : 'is incomplete'}: ${step.reason ?? ''}`,
+    )
+}
+
+/** Whether the platform may be deployed. An incomplete cluster step holds nothing up. */
+export function isFitToDeploy({ steps }: MigrationReport): boolean {
+  return steps.every(({ status }) => status === 'applied' || status === 'incomplete')
+}

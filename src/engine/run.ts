@@ -2,6 +2,7 @@ import type { ClusterReader } from '../cluster/types.js'
 import type { Store } from '../values/store.js'
 import { notRun, runClusterSteps } from './cluster-steps.js'
 import { type Connection, EMPTY_CLUSTER, readOnly } from './connection.js'
+import type { ClusterContext } from './functions.js'
 import type { LedgerContent } from './ledger.js'
 import { migrateValues, type ValuesReport, type ValuesRequest } from './migrate-values.js'
 import { clusterSteps, targetOf } from './plan.js'
@@ -18,13 +19,14 @@ export interface RunRequest extends ValuesRequest {
   repeatClusterSteps?: boolean | undefined
   /** Called between the flush and the cluster steps. If it throws, they do not run. */
   publish?: ((report: ValuesReport) => Promise<void>) | undefined
+  reasonToKeep?: ClusterContext['options']['reasonToKeep']
   concurrency: number
   toolVersion: string
 }
 
 /** One run: the values first, all or nothing, and then the cluster steps owed. */
 export async function runMigration(request: RunRequest): Promise<MigrationReport> {
-  const { registry, functions, mode, store, logger, signal } = request
+  const { registry, functions, mode, store, concurrency, reasonToKeep, logger, signal } = request
   const target = targetOf(registry, request.to)
 
   let online: { connection: Connection; recorded: LedgerContent } | undefined
@@ -51,7 +53,7 @@ export async function runMigration(request: RunRequest): Promise<MigrationReport
 
   const deferral = `${mode.offlineBecause ?? ''} rules out the cluster. The next connected run does it, if the ledger says it is owed.`
   const { cluster, ledger, backup } = online?.connection ?? {}
-  const options = backup && { dryRun: mode.cluster === 'preview', concurrency: request.concurrency, backup }
+  const options = backup && { dryRun: mode.cluster === 'preview', concurrency, backup, reasonToKeep }
   const { steps, objects } =
     cluster && ledger && options
       ? await runClusterSteps(due, { cluster, options, logger, signal }, ledger, request.toolVersion)

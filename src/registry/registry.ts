@@ -64,9 +64,13 @@ export class Registry {
     this.layout = this.readLayout(childOf(document, 'layout'))
   }
 
-  /** Refuses a registry that no run could use. */
   static read(file: string): Registry {
-    const registry = new Registry(file, readText(file))
+    return Registry.parse(file, readText(file))
+  }
+
+  /** Refuses a registry that no run could use. */
+  static parse(file: string, text: string): Registry {
+    const registry = new Registry(file, text)
     refuseFaults(registry.faults)
     return registry
   }

@@ -55,4 +55,9 @@ export const layoutSchema = z.strictObject({
     .check(z.minLength(1)),
 })
 
-export const registrySchema = z.strictObject({ layout: z.optional(layoutSchema), changes: z.array(changeSchema) })
+/** For editors. */
+export function registryJsonSchema(): object {
+  const registry = z.strictObject({ layout: z.optional(layoutSchema), changes: z.array(changeSchema) })
+  const anchors = { '^(x-|\\.)': { description: 'A place for anchors.' } }
+  return { ...z.toJSONSchema(registry, { target: 'draft-7' }), title: 'specshift registry', patternProperties: anchors }
+}

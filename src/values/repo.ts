@@ -18,7 +18,7 @@ import { divide, type Layers, merge } from './layers.js'
 import type { Layout } from './layout.js'
 import { childMounts, type Mount, Mounts, unitsIn } from './mounts.js'
 import { formatPath, type Path } from './path.js'
-import { KnownSecrets, masked } from './secrets.js'
+import { isEncrypted, KnownSecrets, masked } from './secrets.js'
 import { stampDocument } from './stamp.js'
 import type { Store } from './store.js'
 import { Unit, type UnitContext } from './unit.js'
@@ -63,6 +63,18 @@ export class Repo {
     if (this.isOutOfOrder) this.remount()
   }
 
+  /** Gives a repo that has none its version file. */
+  stamp(version: number): void {
+    const { versionFile, versionPath } = this.layout
+    if (stampDocument(this) === undefined) {
+      const document = this.files.create(versionFile, DEFAULT_STYLE)
+      this.remount()
+      const unit = unitsIn(this.mounts.locate([]).mount).find(({ file }) => file === versionFile)
+      document.set([], { value: unit?.envelope() ?? {} })
+    }
+    stampDocument(this)?.set(versionPath, { value: version })
+  }
+
   shape(path: Path): Shape | undefined {
     const { mount, rest } = this.mounts.locate(path)
     if (!(mount instanceof Unit)) return rest.length > 0 ? undefined : Array.isArray(mount) ? 'list' : 'map'
@@ -94,7 +106,7 @@ export class Repo {
   }
 
   set(path: Path, value: Value): void {
-    if ([...stringsIn(value)].some((text) => text.startsWith('ENC[AES256_GCM,') && this.secrets.foundIn(text))) {
+    if ([...stringsIn(value)].some((text) => isEncrypted(text) && this.secrets.foundIn(text))) {
       throw new Refusal(
         `${formatPath(path)} would get a value that SOPS encrypted for another place. Decrypt its file to a .dec copy and run again.`,
       )

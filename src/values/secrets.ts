@@ -21,6 +21,10 @@ export function isSecretSlot(parent: Value, key: Key): boolean {
   )
 }
 
+export function isEncrypted(text: string): boolean {
+  return text.startsWith('ENC[AES256_GCM,')
+}
+
 export function looksSecret(value: Value): boolean {
   return typeof value === 'string' && (URL_WITH_PASSWORD.test(value) || value.includes('PRIVATE KEY-----'))
 }
@@ -46,10 +50,21 @@ export class KnownSecrets {
     if (isCollection(value)) for (const child of Object.values(value)) this.add(child)
     else if (value !== undefined && isTelling(value) && !this.exact.has(value)) {
       this.exact.add(value)
+      // Another program's output arrives line by line.
+      if (typeof value === 'string' && value.includes('\n'))
+        this.add(value.split(/\s*\n\s*/).filter(({ length }) => length >= SHORTEST_SEARCHED))
       if (typeof value !== 'string' || value.length < SHORTEST_SEARCHED) return
       const start = value.slice(0, SHORTEST_SEARCHED)
       this.searched.set(start, this.searched.get(start) ?? [])
       this.searched.get(start)?.push(value)
+    }
+  }
+
+  /** Adds what stands under keys that name a secret. */
+  addNamed(value: Value): void {
+    for (const [key, child] of isCollection(value) ? entriesOf(value) : []) {
+      if (isSecretSlot(value, key) || looksSecret(child)) this.add(child)
+      else this.addNamed(child)
     }
   }
 

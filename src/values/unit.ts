@@ -177,7 +177,7 @@ export class Unit {
     return document
   }
 
-  private envelope(): ValueMap {
+  envelope(): ValueMap {
     if (this.rule.kind === undefined) return {}
     const { teamLabel } = this.context.layout
     const labels: ValueMap = teamLabel && this.team !== undefined ? { labels: { [teamLabel]: this.team } } : {}

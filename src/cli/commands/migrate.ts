@@ -1,7 +1,8 @@
 import { migrate } from '../../api/migrate.js'
 import type { MigrateOptions } from '../../api/options.js'
+import { shortfallsOf } from '../../engine/report.js'
 import type { ExitCode, Invocation } from '../invocation.js'
-import { exitCodeFor, migrationParagraphs, shortfallsOf } from '../report-text.js'
+import { exitCodeFor, migrationParagraphs } from '../report-text.js'
 import { printResult } from '../terminal.js'
 
 export async function run(options: Invocation & MigrateOptions & { strict?: boolean }): Promise<ExitCode> {

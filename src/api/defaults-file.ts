@@ -1,0 +1,17 @@
+import type { Path } from '../values/path.js'
+import { readYaml } from '../yaml/read.js'
+import { isMap, type Value, valueAt } from '../yaml/value.js'
+
+/** Below a helmfile folder. */
+export const DEFAULTS_FILE = 'snippets/defaults.yaml'
+
+/** The defaults are the whole document, or the first values of a helmfile's default environment. */
+export function defaultsPathIn(document: Value): Path {
+  const nested = ['environments', 'default', 'values', 0]
+  return isMap(valueAt(document, nested)) ? nested : []
+}
+
+export function readDefaults(file: string): Value {
+  const document = readYaml(file)
+  return valueAt(document, defaultsPathIn(document)) ?? {}
+}

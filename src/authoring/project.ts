@@ -1,0 +1,47 @@
+import { existsSync } from 'node:fs'
+import { dirname, join } from 'node:path'
+import { DEFAULTS_FILE, defaultsPathIn } from '../api/defaults-file.js'
+import type { Registry } from '../registry/registry.js'
+import type { Path } from '../values/path.js'
+import { YamlDocument } from '../yaml/document.js'
+import { readText, readYaml } from '../yaml/read.js'
+import { childOf, valueAt } from '../yaml/value.js'
+
+/** A file beside the registry whose specVersion must be the newest. */
+export interface Stamp {
+  document: YamlDocument
+  path: Path
+}
+
+export function stampsBeside({ folder, layout }: Registry): Stamp[] {
+  const open = (file: string): YamlDocument[] => (existsSync(file) ? [new YamlDocument(file, readText(file))] : [])
+  const inDefaults = (document: YamlDocument): Stamp => {
+    const paths = [['versions', 'specVersion'], layout.versionPath, ['specVersion']].map((path) => [
+      ...defaultsPathIn(document.value),
+      ...path,
+    ])
+    return { document, path: paths.find((path) => valueAt(document.value, path) !== undefined) ?? paths[0] ?? [] }
+  }
+  return [
+    ...open(join(folder, 'helmfile.d', DEFAULTS_FILE)).map(inDefaults),
+    ...open(join(folder, 'tests/fixtures', layout.versionFile)).map((document) => ({
+      document,
+      path: layout.versionPath,
+    })),
+  ]
+}
+
+/** Where a platform's own functions are exported. */
+export function functionsModuleBeside(registryFile: string): string {
+  return join(dirname(registryFile), 'migrations', 'index.mjs')
+}
+
+/** Whether the folder is a checkout of specshift, whose functions are built in. */
+export function isSpecshiftItself(folder: string): boolean {
+  const manifest = join(folder, 'package.json')
+  return (
+    existsSync(join(folder, 'src/migrations')) &&
+    existsSync(manifest) &&
+    childOf(readYaml(manifest), 'name') === 'specshift'
+  )
+}

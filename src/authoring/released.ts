@@ -1,0 +1,57 @@
+import { execa } from 'execa'
+import { existsSync } from 'node:fs'
+import { basename, resolve } from 'node:path'
+import { requirePrograms } from '../api/programs.js'
+import { Refusal } from '../messages/refusal.js'
+import { type Fault, Registry } from '../registry/registry.js'
+import { parseYaml, readYaml } from '../yaml/read.js'
+import { childOf, isMap, same, type ValueMap } from '../yaml/value.js'
+
+/** Repos out there have been through the versions at `base`. An edit would never reach them. */
+export async function editsToReleased(registry: Registry, base: string): Promise<Fault[]> {
+  await requirePrograms(['git'], undefined)
+  const git = async (...args: string[]): Promise<string | undefined> => {
+    const { failed, stdout } = await execa('git', args, {
+      cwd: registry.folder,
+      reject: false,
+      stripFinalNewline: false,
+    })
+    return failed ? undefined : stdout
+  }
+  const commit = (await git('rev-parse', '--verify', '--end-of-options', `${base}^{commit}`))?.trim()
+  if (commit === undefined) {
+    throw new Refusal(`git knows no commit "${base}" in the repo of ${registry.file}. Fetch it, or correct --base.`)
+  }
+  const atBase = (file: string): Promise<string | undefined> => git('cat-file', 'blob', `${commit}:./${file}`)
+
+  const faults: Fault[] = []
+  const text = await atBase(basename(registry.file))
+  for (const { version, fields } of text === undefined ? [] : new Registry(`${base}:${registry.file}`, text).records) {
+    const now = registry.records.find((record) => record.version === version)
+    const complain = (what: string): number =>
+      faults.push(
+        registry.fault(
+          now ? ['changes', now.index] : ['changes'],
+          `version ${version} is released in ${base}, and ${what}. Undo that, and add a new version instead.`,
+        ),
+      )
+    if (!now) complain('has been removed')
+    else if (!same(now.fields, fields)) complain('has been edited')
+    else {
+      for (const file of bulkFilesOf(fields)) {
+        const [before, path] = [await atBase(file), resolve(registry.folder, file)]
+        if (before !== undefined && existsSync(path) && !same(parseYaml(before, file), readYaml(path))) {
+          complain(`its file ${file} has been edited`)
+        }
+      }
+    }
+  }
+  return faults
+}
+
+function bulkFilesOf(fields: ValueMap): string[] {
+  const items = childOf(fields, 'bulkAdditions')
+  return (Array.isArray(items) ? items : [])
+    .flatMap((item) => (isMap(item) ? Object.values(item) : []))
+    .filter((file) => typeof file === 'string')
+}

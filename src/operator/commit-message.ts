@@ -1,0 +1,23 @@
+import type { ValuesReport } from '../engine/migrate-values.js'
+import { stepId } from '../engine/report.js'
+import { count, printable } from '../messages/wording.js'
+
+const FILES_LISTED = 100
+
+export function commitMessage({ from, to, steps, files }: ValuesReport, toolVersion: string): string {
+  const line = (text: string): string => `- ${printable(text).replaceAll('\n', '\\n')}`
+  const unlisted = files.length - FILES_LISTED
+  return [
+    from === to
+      ? `Finish the deferred steps of specVersion ${to}`
+      : `Migrate values from specVersion ${from ?? ''} to ${to}`,
+    '',
+    `Steps applied by specshift ${toolVersion}:`,
+    ...steps.filter(({ status }) => status === 'applied').map((step) => line(stepId(step))),
+    '',
+    'Files:',
+    ...files.slice(0, FILES_LISTED).map(({ path, change }) => line(`${change} ${path}`)),
+    ...(unlisted > 0 ? [line(`and ${count(unlisted, 'more file')}`)] : []),
+    '',
+  ].join('\n')
+}

@@ -1,0 +1,56 @@
+import { Counter, Gauge, Registry } from 'prom-client'
+import type { ObjectResult } from '../engine/functions.js'
+import type { MigrationReport } from '../engine/report.js'
+
+export type PassResult = 'done' | 'incomplete' | 'error'
+
+export class Metrics {
+  readonly registry = new Registry()
+  private readonly specVersion = this.gauge('spec_version', "The values repo's specVersion")
+  private readonly stepsOwed = this.gauge('steps_owed', 'Steps that the last pass left undone')
+  private readonly leastHeadroom = this.gauge(
+    'least_headroom_bytes',
+    'Annotation bytes left on the fullest CRD or ConfigMap',
+  )
+  private readonly lastSuccess = this.gauge('last_success_timestamp_seconds', 'When a pass last left nothing owed')
+  private readonly stripped = this.counter('objects_stripped_total', 'Objects whose annotation was stripped')
+  private readonly failed = this.counter('objects_failed_total', 'Attempts on an object that failed')
+  private readonly passes = this.counter('passes_total', 'Passes of the loop, by result', ['result'])
+
+  constructor(toolVersion: string, newest: number) {
+    this.gauge('info', 'The release of specshift', ['version']).set({ version: toolVersion }, 1)
+    this.gauge('newest_spec_version', 'The newest version in the registry').set(newest)
+    for (const result of ['done', 'incomplete', 'error']) this.passes.inc({ result }, 0)
+  }
+
+  recordMigration({ to, steps }: MigrationReport): void {
+    this.specVersion.set(to)
+    this.stepsOwed.set(steps.filter(({ status }) => status !== 'applied').length)
+  }
+
+  recordObjects(objects: ObjectResult[]): void {
+    this.stripped.inc(objects.filter(({ outcome }) => outcome === 'stripped').length)
+    this.failed.inc(objects.filter(({ outcome }) => outcome === 'failed').length)
+  }
+
+  recordHeadroom(bytes: number | undefined): void {
+    if (bytes === undefined) this.leastHeadroom.remove({})
+    else this.leastHeadroom.set(bytes)
+  }
+
+  recordPass(result: PassResult): void {
+    this.passes.inc({ result })
+    if (result === 'done') this.lastSuccess.setToCurrentTime()
+  }
+
+  /** It has no sample until it is set: a zero would claim that nothing is owed, or that no room is left. */
+  private gauge(name: string, help: string, labelNames: string[] = []): Gauge {
+    const gauge = new Gauge({ name: `specshift_${name}`, help, labelNames, registers: [this.registry] })
+    gauge.remove({})
+    return gauge
+  }
+
+  private counter(name: string, help: string, labelNames: string[] = []): Counter {
+    return new Counter({ name: `specshift_${name}`, help, labelNames, registers: [this.registry] })
+  }
+}

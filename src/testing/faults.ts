@@ -1,0 +1,64 @@
+import type { ApiReply } from '../cluster/transport.js'
+import { Rejection } from './server-replies.js'
+
+/** A request as the in-memory cluster saw it. */
+export interface RecordedRequest {
+  verb: 'get' | 'list' | 'create' | 'patch'
+  kind: string
+  namespace?: string | undefined
+  name?: string | undefined
+  /** The patch, or the object to create. */
+  body?: unknown
+  dryRun: boolean
+  status: number
+}
+
+/** Makes matching requests fail. A filter that is left out matches every request that the fault can apply to. */
+export interface Fault extends Partial<Pick<RecordedRequest, 'verb' | 'kind' | 'namespace' | 'name'>> {
+  /** `refusal` is an admission policy's denial of a write, and `expired-token` hits a list's later page. */
+  type: 'refusal' | 'forbidden' | 'conflict' | 'throttling' | 'expired-token'
+  /** Default: always for `refusal` and `forbidden`, and once for the others. */
+  times?: number
+}
+
+export function isWrite({ verb }: RecordedRequest): boolean {
+  return verb === 'create' || verb === 'patch'
+}
+
+const REPLIES: Record<Fault['type'], ApiReply> = {
+  refusal: new Rejection(422, 'an admission policy denied the request').reply,
+  forbidden: new Rejection(403, 'forbidden: the user may not do this').reply,
+  conflict: new Rejection(409, 'the object has been modified').reply,
+  throttling: { status: 429, body: 'Too many requests, please try again later.', retryAfter: '1' },
+  'expired-token': new Rejection(410, 'the continue token is too old').reply,
+}
+
+export class Faults {
+  private readonly remaining = new Map<Fault, number>()
+
+  constructor(faults: readonly Fault[] = []) {
+    for (const fault of faults) {
+      if (!Object.hasOwn(REPLIES, fault.type)) {
+        throw new Error(`"${fault.type}" is not a fault. Use one of: ${Object.keys(REPLIES).join(', ')}.`)
+      }
+      this.remaining.set(fault, fault.times ?? (['refusal', 'forbidden'].includes(fault.type) ? Infinity : 1))
+    }
+  }
+
+  replyTo(request: RecordedRequest, isLaterPage: boolean): ApiReply | undefined {
+    for (const [fault, remaining] of this.remaining) {
+      const canApply = {
+        refusal: isWrite(request),
+        conflict: isWrite(request),
+        'expired-token': isLaterPage,
+        forbidden: true,
+        throttling: true,
+      }[fault.type]
+      const filters = ['verb', 'kind', 'namespace', 'name'] as const
+      if (remaining < 1 || !canApply || filters.some((key) => (fault[key] ?? request[key]) !== request[key])) continue
+      this.remaining.set(fault, remaining - 1)
+      return REPLIES[fault.type]
+    }
+    return undefined
+  }
+}

@@ -1,0 +1,5 @@
+export type { Fault, RecordedRequest } from './faults.js'
+export { checkGolden } from './golden.js'
+export { createHarness, type Harness, type RunOptions, type RunResult } from './harness.js'
+export { checkRules } from './rules.js'
+export type { Scenario } from './scenario.js'

@@ -1,0 +1,76 @@
+import { AsyncLocalStorage } from 'node:async_hooks'
+import { subscribe, unsubscribe } from 'node:diagnostics_channel'
+import { describeObject } from '../cluster/types.js'
+import type { MigrationFunction } from '../engine/functions.js'
+import { shortfallsOf } from '../engine/report.js'
+import { isWrite, type RecordedRequest } from './faults.js'
+import { openHarness, type RunOptions } from './harness.js'
+import type { Scenario } from './scenario.js'
+
+const GUARDS: Record<string, RunOptions> = {
+  '--dry-run': { dryRun: true },
+  '--dry-run=server': { dryRun: 'server' },
+  '--local': { local: true },
+  DISABLE_SYNC: { env: { DISABLE_SYNC: 'true' } },
+}
+const SIDE_DOORS = { 'net.client.socket': 'opened a connection of its own', child_process: 'started a process' }
+
+/**
+ * Rejects, naming each rule that the function breaks. Give it a scenario in which the function has work to do: where
+ * it has none, it cannot show that it stops.
+ */
+export async function checkRules(migration: MigrationFunction, scenario: Scenario = {}): Promise<void> {
+  const broken: string[] = []
+  const given = { ...scenario, function: migration, faults: [] }
+  const note = (when: string, faults: string[]): void => {
+    broken.push(...[...new Set(faults)].map((fault) => `${when}: ${fault}`))
+  }
+
+  const connected = openHarness(given)
+  note('On a plain run', shortfallsOf((await connected.run()).report))
+
+  for (const [guard, options] of Object.entries(GUARDS)) {
+    const earlier = connected.cluster.requests.length
+    const { result, sideDoors } = await watchingSideDoors(() => openHarness(given).run(options))
+    const kept = writesIn(connected.cluster.requests.slice(earlier))
+    note(`Under ${guard}`, [
+      ...shortfallsOf(result.report),
+      ...kept.map((write) => `${write} through a client that it kept from an earlier run.`),
+      ...sideDoors.map((door) => `It ${door}, which no guard can stop. Use the context alone.`),
+    ])
+  }
+
+  if (migration.kind === 'cluster') {
+    const runs = {
+      'On a second run': await connected.run({ repeatClusterSteps: true }),
+      'On an empty cluster': await openHarness({ ...given, objects: [] }).run(),
+    }
+    for (const [when, { report, requests }] of Object.entries(runs)) {
+      note(when, [...shortfallsOf(report), ...writesIn(requests).map((write) => `${write}. Write only where needed.`)])
+    }
+  }
+  if (broken.length > 0) throw new Error(`The function breaks the rules:\n- ${broken.join('\n- ')}`)
+}
+
+function writesIn(requests: RecordedRequest[]): string[] {
+  return requests
+    .filter(isWrite)
+    .map(({ verb, kind, namespace, name = '' }) => `It sent a ${verb} of ${describeObject(kind, { namespace, name })}`)
+}
+
+/** The engine guards what it hands out. This notices a function that reaches past it. */
+async function watchingSideDoors<T>(work: () => Promise<T>): Promise<{ result: T; sideDoors: string[] }> {
+  // Other tests may be running in this process.
+  const ours = new AsyncLocalStorage<boolean>()
+  const sideDoors: string[] = []
+  const listeners = Object.entries(SIDE_DOORS).map(
+    ([channel, door]) => [channel, (): unknown => ours.getStore() && sideDoors.push(door)] as const,
+  )
+  for (const listener of listeners) subscribe(...listener)
+  try {
+    return { result: await ours.run(true, work), sideDoors }
+  } finally {
+    for (const listener of listeners) unsubscribe(...listener)
+    ours.disable()
+  }
+}

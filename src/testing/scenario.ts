@@ -1,0 +1,51 @@
+import { loadRegistry } from '../api/load.js'
+import type { RegistryOptions } from '../api/options.js'
+import type { KubeObject } from '../cluster/types.js'
+import type { MigrationFunction } from '../engine/functions.js'
+import { toValue } from '../engine/values-view.js'
+import { Registry } from '../registry/registry.js'
+import { MemoryStore } from '../values/memory-store.js'
+import { Repo } from '../values/repo.js'
+import { readVersion, stampDocument } from '../values/stamp.js'
+import { toYaml } from '../yaml/document.js'
+import { parseYaml } from '../yaml/read.js'
+import { childOf, type Value, valueAt } from '../yaml/value.js'
+import type { Fault } from './faults.js'
+
+/** The world before a run. */
+export interface Scenario extends RegistryOptions {
+  /** Runs this alone, as the version after the repo's. The registry then gives only its layout. */
+  function?: MigrationFunction | undefined
+  /** The text of a registry, in place of the file `changes`. */
+  registry?: string | undefined
+  /** The repo's files by path. */
+  files?: Record<string, string | Uint8Array> | undefined
+  /** Top-level keys of the values tree, which are written to the files that the layout names. */
+  values?: Record<string, unknown> | undefined
+  /** The repo's specVersion, where `files` and `values` give none. Default: the one before the newest. */
+  from?: number | undefined
+  objects?: readonly KubeObject[] | undefined
+  faults?: readonly Fault[] | undefined
+  /** The most objects that the cluster puts on one page. */
+  pageSize?: number | undefined
+}
+
+export const FUNCTION_UNDER_TEST = 'functionUnderTest'
+
+export function setUpRepo(scenario: Scenario): { store: MemoryStore; registry: Registry } {
+  const registry =
+    scenario.registry === undefined ? loadRegistry(scenario) : Registry.parse('the registry', scenario.registry)
+  const files = Object.entries(scenario.files ?? {}).map(([path, content]) => [path, Buffer.from(content)] as const)
+  const store = new MemoryStore('the in-memory repo', new Map(files))
+
+  const repo = new Repo(store, registry.layout)
+  for (const [key, value] of Object.entries(scenario.values ?? {})) repo.set([key], toValue(value, key))
+  const stated = valueAt(stampDocument(repo)?.value, registry.layout.versionPath)
+  if (stated === undefined) repo.stamp(scenario.from ?? registry.newest - 1)
+  void store.commit(repo.files.changes())
+  if (!scenario.function) return { store, registry }
+
+  const layout = childOf(parseYaml(registry.text, registry.file), 'layout')
+  const changes: Value = [{ version: readVersion(repo) + 1, customFunctions: [FUNCTION_UNDER_TEST] }]
+  return { store, registry: Registry.parse('the registry', toYaml(layout ? { layout, changes } : { changes })) }
+}

@@ -1,0 +1,50 @@
+import { Refusal } from '../messages/refusal.js'
+import type { EntryKind, FileChange, Store } from './store.js'
+
+/** A values repo that has no folder. */
+export class MemoryStore implements Store {
+  constructor(
+    readonly name: string,
+    readonly files = new Map<string, Buffer>(),
+  ) {}
+
+  list(folder: string): Map<string, EntryKind> {
+    const prefix = folder === '' ? '' : `${folder}/`
+    const children = new Map<string, EntryKind>()
+    for (const path of this.files.keys()) {
+      const [name = '', ...below] = path.slice(prefix.length).split('/')
+      if (path.startsWith(prefix)) children.set(name, below.length > 0 ? 'folder' : 'file')
+    }
+    return children
+  }
+
+  read(path: string): Buffer {
+    const bytes = this.files.get(path)
+    if (bytes) return bytes
+    throw new Refusal(`${path} does not exist. Check the path.`)
+  }
+
+  hasLeftovers(): boolean {
+    return false
+  }
+
+  hasUnfinishedWrite(): boolean {
+    return false
+  }
+
+  exclusively<T>(work: () => Promise<T>): Promise<T> {
+    return work()
+  }
+
+  check(): void {
+    // With no links and no permissions, every change can be made.
+  }
+
+  commit(changes: FileChange[]): Promise<void> {
+    for (const { path, after } of changes) {
+      if (after) this.files.set(path, after)
+      else this.files.delete(path)
+    }
+    return Promise.resolve()
+  }
+}
