@@ -1,0 +1,6 @@
+kind: AplApp
+metadata:
+  name: gitea
+spec:
+  # Holds every team's code.
+  enabled: true

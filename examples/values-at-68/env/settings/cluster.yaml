@@ -1,0 +1,6 @@
+kind: AplCluster
+metadata:
+  name: cluster
+spec:
+  name: example
+  defaultStorageClass: standard
