@@ -5,7 +5,10 @@ export default {
   transform: {
     '\\.ts$': [
       'ts-jest',
-      { useESM: true, tsconfig: { module: 'ESNext', target: 'ES2023', isolatedModules: true, rootDir: '.' } },
+      {
+        useESM: true,
+        tsconfig: { module: 'ESNext', target: 'ES2023', isolatedModules: true, esModuleInterop: true, rootDir: '.' },
+      },
     ],
   },
   moduleNameMapper: { '^(\\.{1,2}/.*)\\.js$': '$1' },

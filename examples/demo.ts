@@ -41,7 +41,9 @@ function run([program, ...args]: string[]) {
 }
 
 async function show(heading: string, command: string[], expectedExit = 0) {
-  console.log(`\n# ${heading}\n$ ${command.map((word) => (word.length > 60 ? `${word.slice(0, 24)}…` : word)).join(' ')}`)
+  console.log(
+    `\n# ${heading}\n$ ${command.map((word) => (word.length > 60 ? `${word.slice(0, 24)}…` : word)).join(' ')}`,
+  )
   const { all, exitCode } = await run(command)
   console.log(all)
   if (exitCode !== expectedExit) throw new Error(`${command[0]} exited with ${exitCode}, not ${expectedExit}`)
@@ -55,11 +57,23 @@ try {
   await plane.kubectl(['create', 'namespace', 'gitea'])
   await plane.kubectl(['create', '-f', '-'], claim)
 
-  await show('Client-side apply copies a 255 KB manifest into an annotation.', ['kubectl', 'apply', '-f', 'dashboards.json'])
+  await show('Client-side apply copies a 255 KB manifest into an annotation.', [
+    'kubectl',
+    'apply',
+    '-f',
+    'dashboards.json',
+  ])
   await show('Now there is no room for another one.', ['kubectl', ...annotate], 1)
   await show('Before: the cause, and the cure.', ['specshift', 'scan'])
-  await show('Migrate the values and the cluster.', ['specshift', 'migrate', '--env-dir', 'values', '--backup-dir', 'backups'])
-  await show('Only the lines that had to change.', ['git', 'diff', '--', ':!*secrets.*'])
+  await show('Migrate the values and the cluster.', [
+    'specshift',
+    'migrate',
+    '--env-dir',
+    'values',
+    '--backup-dir',
+    'backups',
+  ])
+  await show('Only the lines that had to change.', ['git', 'diff'])
   await show('After: the same write succeeds.', ['kubectl', ...annotate])
   await show('Nothing is near the limit.', ['specshift', 'scan'])
   await show('Both records agree.', ['specshift', 'status', '--env-dir', 'values'])

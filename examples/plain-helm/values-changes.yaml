@@ -11,9 +11,9 @@ changes:
     relocations:
       - image: image.repository
       - imageTag: image.tag
+  - version: 3
     defaults:
       - image.pullPolicy: IfNotPresent
-  - version: 3
     relocations:
       - ingress.host: ingress.hosts
     mutations:

@@ -59,7 +59,8 @@ export function trimBlankLines(text: string, end: number, indent: number): numbe
   }
 }
 
+/** Empty lines get no indent. The renderer's NUL marker may stand before a line's own. */
 export function reindent(lines: string, by: number): string {
-  if (by >= 0) return lines.replace(/(?<=^|\n)(?=[^\r\n])/g, ' '.repeat(by))
-  return lines.replace(new RegExp(`(?<=^|\\n) {1,${-by}}`, 'g'), '')
+  if (by >= 0) return lines.replace(/(?<=^|[\n\0])(?=[^\r\n\0])/g, ' '.repeat(by))
+  return lines.replace(new RegExp(`(?<=^|[\\n\\0]) {1,${-by}}`, 'g'), '')
 }

@@ -52,7 +52,13 @@ export function removeSlot(collection: Collection, key: Key, node: Node | undefi
 function originsOfItems(list: Value[], node: Node | undefined): (Entry | undefined)[] {
   let origins = itemOrigins.get(list)
   if (!origins) {
-    origins = node?.type === 'list' ? align(node.entries, list) : []
+    origins =
+      node?.type === 'list'
+        ? align(
+            node.entries.filter((entry) => !movedAway.has(entry)),
+            list,
+          )
+        : []
     itemOrigins.set(list, origins)
   }
   return origins

@@ -20,6 +20,11 @@ function holds(node: Node, value: Value): value is Collection {
   return node.type === 'list' ? Array.isArray(value) : node.type === 'map' && isMap(value)
 }
 
+/** Whether the entry's text came here with a move. Otherwise it is only a model, and still stands where it was. */
+function isForeign(origin: Entry, model: Node | undefined): boolean {
+  return origin.parent !== model || hasMovedAway(origin)
+}
+
 /** Block methods return whole lines. Nodes are visited in the order of the output, as anchors require. */
 class Renderer {
   private readonly anchors: Anchors = new Map()
@@ -110,6 +115,7 @@ class Renderer {
     const header = text.slice(headerEnd, lineEnd(text, headerEnd))
     const comment = (first ? /^[ \t]+#[^\r\n]*/ : /[ \t]+#[^\r\n]*/).exec(header)?.[0] ?? ''
     if (!node.block) this.displaced.push(...(text.slice(indicatorEnd, node.start).match(/#[^\r\n]*/g) ?? []))
+    this.keepCommentsOfEmpty(node)
     const below = text.slice(node.block ? node.end : lineEnd(text, node.end), entry.end)
     // Comments indented under a `|` scalar would become part of it.
     const underneath = below.replace(/^[ \t]+(?=#)/gm, ' '.repeat(column))
@@ -120,7 +126,7 @@ class Renderer {
   }
 
   private isIntact(node: Node, value: Value): boolean {
-    if (node.type === 'alias' || (node.type !== 'scalar' && node.hasReferences) || !same(node.value, value))
+    if (node.type === 'alias' || (node.entries.length > 0 && node.hasReferences) || !same(node.value, value))
       return false
     if (node.anchor !== undefined) this.anchors.set(node.anchor, value)
     return true
@@ -151,11 +157,18 @@ class Renderer {
           editFlow(node, arrange(node, value, this.anchors), write, this.style.eol)
         )
       }
+      this.keepCommentsOfEmpty(node)
       const quote = text[node.contentStart]
       const keepsQuotes = typeof value === 'string' && (quote === '"' || quote === "'")
       const anchor = node.anchor === undefined ? '' : `&${node.anchor} `
       return anchor + (keepsQuotes ? quoted(value, quote) : this.newInline(value, inFlow))
     })
+  }
+
+  /** Between empty brackets, a comment belongs to no value that could go with it. */
+  private keepCommentsOfEmpty({ type, entries, text, contentStart, end }: Node): void {
+    if ((type !== 'map' && type !== 'list') || entries.length > 0) return
+    this.displaced.push(...(text.slice(contentStart, end).match(/#[^\r\n]*/g) ?? []))
   }
 
   private flowSlot({ key, value, origin }: Slot, place?: Entry): string {
@@ -184,7 +197,7 @@ class Renderer {
     }
     const items = entriesOf(value).map(([key, child]) => {
       const origin = originOf(value, key, model)
-      const isMovedIn = origin !== undefined && origin.parent !== model
+      const isMovedIn = origin !== undefined && isForeign(origin, model)
       if (isMovedIn) this.displaced.push(...commentsOf(origin))
       return this.flowPair(key, child, origin?.node)
     })
@@ -211,7 +224,7 @@ class Renderer {
     const model = like?.target ?? like
     const write = ([key, child]: [Key, Value]): string => {
       const origin = originOf(value, key, model)
-      if (!origin || origin.parent !== model) return this.slotLines({ key, value: child, origin }, column)
+      if (!origin || isForeign(origin, model)) return this.slotLines({ key, value: child, origin }, column)
       return ' '.repeat(column) + this.indicator(key) + this.newValue(key, child, column, origin.node, '')
     }
     return entriesOf(value).map(write).join('')

@@ -15,7 +15,10 @@ const TETHER = 'exec 3<&0; "$@" & child=$!; (read _ <&3; kill -9 $child) & guard
 
 function startTethered(program: string, args: string[], log: string) {
   const output = openSync(log, 'a')
-  const shell = spawn('/bin/sh', ['-c', TETHER, 'sh', program, ...args], { stdio: ['pipe', output, output], detached: true })
+  const shell = spawn('/bin/sh', ['-c', TETHER, 'sh', program, ...args], {
+    stdio: ['pipe', output, output],
+    detached: true,
+  })
   closeSync(output)
   const exited = once(shell, 'exit')
   return {
@@ -83,7 +86,10 @@ export class ControlPlane {
       ...[`--service-account-key-file=${key}`, `--service-account-signing-key-file=${key}`],
       ...['--service-account-issuer=specshift-tests', `--token-auth-file=${join(this.folder, 'tokens.csv')}`],
       ...(hasBetaPolicies
-        ? ['--feature-gates=ValidatingAdmissionPolicy=true', '--runtime-config=admissionregistration.k8s.io/v1beta1=true']
+        ? [
+            '--feature-gates=ValidatingAdmissionPolicy=true',
+            '--runtime-config=admissionregistration.k8s.io/v1beta1=true',
+          ]
         : []),
     ]
     this.apiServer = startTethered(program, [...flags, ...this.extraFlags], log)
@@ -101,7 +107,11 @@ export class ControlPlane {
   }
 
   /** A kubeconfig for this server, with some fields of its cluster or its whole user replaced. */
-  writeKubeconfig({ cluster = {}, user = { token: this.token } as object, name = randomUUID() as string } = {}): string {
+  writeKubeconfig({
+    cluster = {},
+    user = { token: this.token } as object,
+    name = randomUUID() as string,
+  } = {}): string {
     const config = {
       ...{ apiVersion: 'v1', kind: 'Config', 'current-context': 'test' },
       contexts: [{ name: 'test', context: { cluster: 'test', user: 'test' } }],

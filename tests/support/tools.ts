@@ -56,7 +56,11 @@ export async function findControlPlane(env: Environment = process.env, archive =
 /** helm and helmfile: from the cache, conda-forge, or PATH. */
 export async function findHelm(env: Environment = process.env): Promise<Found> {
   const name = HELM_PACKAGES.join('-').replaceAll('=', '-')
-  const found = await provide(['helm', 'helmfile'], [{ name, install: (into) => fromConda(into, HELM_PACKAGES, env) }], env)
+  const found = await provide(
+    ['helm', 'helmfile'],
+    [{ name, install: (into) => fromConda(into, HELM_PACKAGES, env) }],
+    env,
+  )
   const installed = onPath('helm', env) && onPath('helmfile', env)
   return found.bin === undefined && installed ? { bin: dirname(installed) } : found
 }
