@@ -61,8 +61,8 @@ export function scaffold(given: string, kind: FunctionKind, registryFile = REGIS
 function identifierFor(given: string): string {
   const name = given.includes('-') ? camelCase(given) : given
   const refusal = new Refusal(`"${given}" cannot name a function. Use letters and digits, such as renameLogLevel.`)
-  // The generated test has these names for its own.
-  const isTaken = ['before', 'test', 'expect', 'report', 'values', 'objects', 'edits', 'await'].includes(name)
+  // The generated files and the report have these names for their own.
+  const isTaken = ['before', 'test', 'expect', 'report', 'values', 'objects', 'edits', 'await', 'index'].includes(name)
   if (!/^[a-z][a-z\d-]{0,99}$/i.test(given) || isTaken) throw refusal
   try {
     new Script(`'use strict'; let ${name}`)

@@ -1,7 +1,6 @@
 import { expect } from '@jest/globals'
 import { execa, type Options } from 'execa'
 import { delimiter, resolve } from 'node:path'
-import pRetry from 'p-retry'
 import { loadRegistry } from '../../src/api/load.js'
 import { folderWith } from './folders.js'
 import { helmBin } from './needs.js'
@@ -44,19 +43,6 @@ export function statuses(report: any): string[] {
 
 export function outcomes(report: any): Record<string, string> {
   return Object.fromEntries(report.objects.map((object: any) => [object.name, object.outcome]))
-}
-
-/** Retries the assertions until they hold. */
-export function eventually<T>(check: () => T | Promise<T>): Promise<T> {
-  const attempt = async () => {
-    try {
-      return await check()
-    } catch (error: any) {
-      // p-retry gives up on a TypeError, which is what reading something that is not there yet throws.
-      throw new Error(error.message, { cause: error })
-    }
-  }
-  return pRetry(attempt, { retries: Infinity, factor: 1, minTimeout: 100, maxRetryTime: 90_000 })
 }
 
 export async function git(cwd: string, ...args: string[]): Promise<string> {

@@ -8,7 +8,8 @@ import { Agent, request } from 'node:https'
 import { tmpdir } from 'node:os'
 import { join } from 'node:path'
 import { text } from 'node:stream/consumers'
-import pRetry, { AbortError } from 'p-retry'
+import pRetry from 'p-retry'
+import { eventually } from './eventually.js'
 
 // The program ends when its input closes, which it does however this process ends.
 const TETHER = 'exec 3<&0; "$@" & child=$!; (read _ <&3; kill -9 $child) & guard=$!; wait $child; kill $guard'
@@ -93,17 +94,13 @@ export class ControlPlane {
         : []),
     ]
     this.apiServer = startTethered(program, [...flags, ...this.extraFlags], log)
-    await pRetry(
-      async () => {
-        if (this.apiServer?.hasExited() || this.etcd?.hasExited()) {
-          throw new AbortError(`The control plane did not start:\n${readFileSync(log, 'utf8').slice(-2000)}`)
-        }
-        for (const path of ['/readyz', '/api/v1/namespaces/default', '/api/v1/namespaces/kube-system']) {
-          await this.request('GET', path)
-        }
-      },
-      { retries: 900, factor: 1, minTimeout: 100 },
-    )
+    const hasDied = () => Boolean(this.apiServer?.hasExited() || this.etcd?.hasExited())
+    await eventually(async () => {
+      if (hasDied()) throw new Error(`The control plane did not start:\n${readFileSync(log, 'utf8').slice(-2000)}`)
+      for (const path of ['/readyz', '/api/v1/namespaces/default', '/api/v1/namespaces/kube-system']) {
+        await this.request('GET', path)
+      }
+    }, hasDied)
   }
 
   /** A kubeconfig for this server, with some fields of its cluster or its whole user replaced. */
