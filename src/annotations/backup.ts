@@ -39,7 +39,7 @@ export interface Backup {
 
 /** One run's backup: a header line, then a line of JSON for each object. The file appears with its first record. */
 export class FileBackup implements Backup {
-  file: string | undefined
+  private path: string | undefined
   private descriptor: number | undefined
   private failure: Refusal | undefined
   private records = 0
@@ -48,6 +48,11 @@ export class FileBackup implements Backup {
     private readonly backupDir: string,
     private readonly clusterId: string,
   ) {}
+
+  /** Nothing until it holds a record of a change. */
+  get file(): string | undefined {
+    return this.records > 0 ? this.path : undefined
+  }
 
   async save(record: BackupRecord): Promise<void> {
     // A line after a torn one could not be read back.
@@ -71,10 +76,9 @@ export class FileBackup implements Backup {
   close(): void {
     if (this.descriptor !== undefined) closeSync(this.descriptor)
     this.descriptor = undefined
-    if (this.file === undefined || this.records > 0) return
+    if (this.path === undefined || this.records > 0) return
     // A backup of a run that changed nothing would pass for the latest one.
-    rmSync(this.file, { force: true })
-    this.file = undefined
+    rmSync(this.path, { force: true })
   }
 
   private open(): number {
@@ -83,7 +87,7 @@ export class FileBackup implements Backup {
     const file = join(folder, `${createdAt.replaceAll(':', '-')}-${randomBytes(3).toString('hex')}.jsonl`)
     mkdirSync(folder, { recursive: true, mode: 0o700 })
     this.descriptor = openSync(file, 'ax', 0o600)
-    this.file = file
+    this.path = file
     writeFileSync(
       this.descriptor,
       `${JSON.stringify({ formatVersion: FORMAT_VERSION, cluster: this.clusterId, createdAt })}\n`,

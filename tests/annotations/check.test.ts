@@ -3,6 +3,7 @@ import fc from 'fast-check'
 import { readFileSync } from 'node:fs'
 import { basename, join } from 'node:path'
 import { expectRefusal, json, specshift } from '../support/cli.js'
+import { eventually } from '../support/eventually.js'
 import { fileWith, folderWith } from '../support/folders.js'
 import { corpus, corpusTest, describeCluster } from '../support/needs.js'
 import { configMap, CONTENT, crd, filler } from '../support/objects.js'
@@ -92,7 +93,7 @@ const manifests = fc.record({
 describeCluster('check against kubectl', (plane) => {
   test('they agree to the byte on awkward text and scalars', async () => {
     await plane.kubectl(['create', '-f', '-'], crd('things'))
-    await plane.kubectl(['wait', '--for=condition=Established', 'crd/things.example.com'])
+    await eventually(() => plane.kubectl(['get', 'things']))
     const documents = fc
       .sample(manifests, { seed: 72, numRuns: 600 })
       .map(({ type, namespace, annotations, fields, tail }, index) => {

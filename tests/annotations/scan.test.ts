@@ -21,7 +21,7 @@ describeCluster('scan', (plane) => {
   beforeAll(async () => {
     if (corpus) await plane.kubectl(['create', '-f', join(corpus, 'manifests/argocd-applications.yaml')])
     else await plane.kubectl(['create', '-f', '-'], crd('applications', { group: 'argoproj.io', kind: 'Application' }))
-    await plane.kubectl(['wait', '--for=condition=Established', 'crd/applications.argoproj.io'])
+    await eventually(() => plane.request('GET', applications))
     await newNamespace(plane, 'argocd')
   })
   beforeEach(async () => void (space = await newNamespace(plane)))
@@ -188,7 +188,11 @@ describeCluster('scan', (plane) => {
     const metadata = { name: 'a', namespace: space, annotations: { [LAST_APPLIED]: filler(110_000) } }
     await plane.kubectl(['create', '-f', '-'], crd('things'))
     await eventually(() =>
-      plane.kubectl(['create', '-f', '-'], { apiVersion: 'example.com/v1alpha1', kind: 'Kthings', metadata }),
+      plane.request('POST', `/apis/example.com/v1alpha1/namespaces/${space}/things`, {
+        apiVersion: 'example.com/v1alpha1',
+        kind: 'Kthings',
+        metadata,
+      }),
     )
     await plane.request('POST', `/api/v1/namespaces/${space}/secrets`, { metadata })
     await plane.request('POST', '/apis/apiregistration.k8s.io/v1/apiservices', {

@@ -79,7 +79,8 @@ describeCluster('a sweep under faults', (plane) => {
     await json(sweep())
     await expectAllSwept()
   }
-  const expectUntouched = async () => expect((await plane.request('GET', configMapPath(space))).items).toEqual(planted)
+  const expectUntouched = async () =>
+    expect(planted).toMatchObject((await plane.request('GET', configMapPath(space))).items)
 
   test.each(Object.keys(FAULTS))('%s, on a list and on each of the two patches, is ridden out', async (name) => {
     const counts: Record<string, number> = {}

@@ -202,11 +202,13 @@ describeCluster(
 
     test('helmfile runs once for each revision, also across a restart', async () => {
       const revisions = async () => (await plane.request('GET', '/api/v1/namespaces/specshift/secrets')).items.length
-      const first = startOperator(operator('--helmfile', 'helmfile.d'))
+      // helm sends no token over plain HTTP, so this goes past the proxy.
+      const syncing = operator('--helmfile', 'helmfile.d', '--kubeconfig', plane.kubeconfig)
+      const first = startOperator(syncing)
       await first.passes('done', 2)
       first.kill('SIGTERM')
       await first.ended()
-      const second = startOperator(operator('--helmfile', 'helmfile.d'))
+      const second = startOperator(syncing)
       await second.passes('done', 2)
       expect(await revisions()).toBe(1)
 

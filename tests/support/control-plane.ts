@@ -151,7 +151,7 @@ export class ControlPlane {
     this.writeKubeconfig({ name: 'kubeconfig' })
 
     const etcdFlags = [
-      ...[`--data-dir=${join(this.folder, 'etcd')}`, '--unsafe-no-fsync'],
+      ...[`--data-dir=${join(this.folder, 'etcd')}`, '--unsafe-no-fsync', `--quota-backend-bytes=${8 * 2 ** 30}`],
       ...[`--listen-client-urls=${this.etcdUrl}`, `--advertise-client-urls=${this.etcdUrl}`],
       `--listen-peer-urls=http://127.0.0.1:${await freePort()}`,
     ]

@@ -1,5 +1,6 @@
 import { expect } from '@jest/globals'
 import type { ControlPlane } from './control-plane.js'
+import { eventually } from './eventually.js'
 
 export const LAST_APPLIED = 'kubectl.kubernetes.io/last-applied-configuration'
 export const CONTENT = 'annotation-content-'
@@ -59,11 +60,7 @@ export async function expectSwept(plane: ControlPlane, before: any) {
 }
 
 /** Denies updates of ConfigMaps with the label `locked`, until the returned function is called. */
-export async function denyLocked(
-  plane: ControlPlane,
-  waitFor: (check: () => Promise<void>) => Promise<void>,
-  probe: string,
-) {
+export async function denyLocked(plane: ControlPlane, probe: string) {
   const apiVersion = `admissionregistration.k8s.io/${Number((await plane.request('GET', '/version')).minor) < 30 ? 'v1beta1' : 'v1'}`
   const rule = { apiGroups: [''], apiVersions: ['v1'], operations: ['UPDATE'], resources: ['configmaps'] }
   const policy = {
@@ -78,10 +75,10 @@ export async function denyLocked(
   const tryWrite = () =>
     plane.request('PATCH', `${probe}?dryRun=All`, { data: { probe: '' } }, 'application/merge-patch+json')
   await plane.kubectl(['create', '-f', '-'], { apiVersion: 'v1', kind: 'List', items })
-  await waitFor(() => expect(tryWrite()).rejects.toThrow('locked by policy'))
+  await eventually(() => expect(tryWrite()).rejects.toThrow('locked by policy'))
   return async () => {
     await plane.kubectl(['delete', '-f', '-'], { apiVersion: 'v1', kind: 'List', items })
-    await waitFor(tryWrite)
+    await eventually(tryWrite)
   }
 }
 
@@ -92,7 +89,13 @@ export async function tokenWith(plane: ControlPlane, name: string, rules: object
   const items = [
     { apiVersion: 'v1', kind: 'ServiceAccount', metadata: { name, namespace: 'default' } },
     { apiVersion, kind: 'ClusterRole', metadata: { name }, rules },
-    { apiVersion, kind: 'ClusterRoleBinding', metadata: { name }, roleRef: { kind: 'ClusterRole', name }, subjects },
+    {
+      apiVersion,
+      kind: 'ClusterRoleBinding',
+      metadata: { name },
+      roleRef: { apiGroup: 'rbac.authorization.k8s.io', kind: 'ClusterRole', name },
+      subjects,
+    },
   ]
   await plane.kubectl(['create', '-f', '-'], { apiVersion: 'v1', kind: 'List', items })
   return (await plane.kubectl(['create', 'token', name])).stdout
