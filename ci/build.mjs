@@ -3,6 +3,19 @@ import { build } from 'esbuild'
 import { readdirSync, readFileSync, rmSync, writeFileSync } from 'node:fs'
 import { join } from 'node:path'
 
+// KubeConfig imports the typed APIs and node-fetch for two methods that are never called here: 1 MB on each start.
+const withoutTypedApis = {
+  name: 'without-typed-apis',
+  setup(bundler) {
+    bundler.onResolve({ filter: /^(node-fetch|\.\/gen\/index\.js)$/ }, ({ path, importer }) =>
+      /client-node.dist.config\.js$/.test(importer) ? { path, namespace: 'unused' } : undefined,
+    )
+    bundler.onLoad({ filter: /./, namespace: 'unused' }, () => ({
+      contents: 'export let Headers, createConfiguration, ServerConfiguration',
+    }))
+  },
+}
+
 rmSync('dist', { recursive: true, force: true })
 
 const { metafile } = await build({
@@ -23,6 +36,7 @@ const { metafile } = await build({
   banner: {
     js: "import { createRequire as requireFrom } from 'node:module'; const require = requireFrom(import.meta.url);",
   },
+  plugins: [withoutTypedApis],
   metafile: true,
   logLevel: 'warning',
 })

@@ -1,4 +1,7 @@
-import Table from 'cli-table3'
+import zip from 'lodash/zip.js'
+import { stripVTControlCharacters } from 'node:util'
+import textTable from 'text-table'
+// Held at 7: later releases spend 20 ms of every start on Intl.Segmenter.
 import wrapAnsi from 'wrap-ansi'
 import { ANNOTATION_LIMIT } from '../annotations/measure.js'
 import { printable } from '../messages/wording.js'
@@ -7,10 +10,6 @@ import { colorsFor } from './terminal.js'
 const BAR_WIDTH = 10
 const GAP = 2
 const NARROWEST_COLUMN = 8
-const BORDERS =
-  'top top-mid top-left top-right bottom bottom-mid bottom-left bottom-right left left-mid mid mid-mid right right-mid middle'
-// The library's layout takes quadratic time in the rows of one table.
-const ROWS_PER_TABLE = 100
 
 export const colors = colorsFor(process.stdout)
 
@@ -50,21 +49,17 @@ export function table(head: string[], rows: Cell[][]): string | false {
     if (widest > NARROWEST_COLUMN) widths[widths.indexOf(widest)] = widest - 1
   }
 
-  const parts: string[] = []
-  for (let start = 0; start < cells.length; start += ROWS_PER_TABLE) {
-    const part = new Table({
-      chars: Object.fromEntries(BORDERS.split(' ').map((name) => [name, ''])),
-      style: { head: [], border: [], 'padding-left': 0, 'padding-right': GAP },
-      colWidths: widths.map((each) => each + GAP),
-    })
-    for (const row of cells.slice(start, start + ROWS_PER_TABLE)) {
-      part.push(
-        row.map(({ text, paint }, column) => paint(wrapAnsi(text, widths[column] ?? 1, { hard: true, trim: false }))),
-      )
-    }
-    parts.push(part.toString().replace(/ +$/gm, ''))
-  }
-  return parts.join('\n')
+  const lines = cells.flatMap((row) => {
+    const wrapped = row.map(({ text, paint }, column) =>
+      text.split('\n').flatMap((line) => fitted(line, widths[column] ?? 1)).map((line) => paint(line)),
+    )
+    return zip(...wrapped).map((line) => line.map((cell) => cell ?? ''))
+  })
+  return textTable(lines, { hsep: ' '.repeat(GAP), stringLength: (text) => stripVTControlCharacters(text).length })
+}
+
+function fitted(line: string, columns: number): string[] {
+  return line.length <= columns ? [line] : wrapAnsi(line, columns, { hard: true, trim: false }).split('\n')
 }
 
 /** The room that is left, as a bar that empties as the annotations grow. */

@@ -19,6 +19,8 @@ export const FIELD_MANAGER = 'specshift'
 // An aggregated API that cannot send metadata alone sends the whole object.
 const metadataOnly = (as: string): string => `application/json;as=${as};g=meta.k8s.io;v=v1,application/json`
 
+const LEADING_TOKEN = /^\{[^{]*"metadata":\{[^{}]*"continue":"([\w=-]+)"/
+
 export interface ClientOptions {
   /** Every write is sent with `dryRun=All`. */
   dryRun: boolean
@@ -60,7 +62,7 @@ export class ApiClient implements Cluster {
   list(type: ResourceType, options: ListOptions = {}): AsyncIterable<KubeObject> {
     const path = pathOf(type, { namespace: options.namespace })
     const accept = options.metadataOnly ? metadataOnly('PartialObjectMetadataList') : undefined
-    return paginate(async ({ limit, token, maxBytes, signal }): Promise<Page> => {
+    return paginate(async ({ limit, token, maxBytes, signal, onToken }): Promise<Page> => {
       const query = new URLSearchParams({ limit: String(limit) })
       if (token) query.set('continue', token)
       if (options.labelSelector) query.set('labelSelector', options.labelSelector)
@@ -70,6 +72,7 @@ export class ApiClient implements Cluster {
         accept,
         maxBytes,
         signal,
+        onHead: (text) => LEADING_TOKEN.exec(text)?.slice(1).forEach(onToken),
       })
       const { items, metadata } = value as RawList
       // Anything else would pass for an empty cluster, and the work would be recorded as done.

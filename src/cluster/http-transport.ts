@@ -65,7 +65,7 @@ export class HttpTransport implements Transport {
         outgoing.on('error', fail)
         outgoing.on(
           'response',
-          (incoming) => void readReply(incoming, request.maxBytes ?? Infinity).then(resolve, fail),
+          (incoming) => void readReply(incoming, request).then(resolve, fail),
         )
         outgoing.end(request.body)
       })
@@ -79,7 +79,7 @@ export class HttpTransport implements Transport {
   }
 }
 
-async function readReply(incoming: IncomingMessage, maxBytes: number): Promise<ApiReply> {
+async function readReply(incoming: IncomingMessage, { maxBytes = Infinity, onHead }: ApiRequest): Promise<ApiReply> {
   const isCompressed = incoming.headers['content-encoding'] === 'gzip'
   const stream: Readable = isCompressed
     ? pipeline(incoming, createGunzip({ chunkSize: 128 * 1024 }), () => undefined)
@@ -88,6 +88,7 @@ async function readReply(incoming: IncomingMessage, maxBytes: number): Promise<A
   stream.setEncoding('utf8')
   let body = ''
   for await (const chunk of stream as AsyncIterable<string>) {
+    if (body === '') onHead?.(chunk)
     body += chunk
     if (body.length > maxBytes) throw new ApiError('too-large', 'The reply is too large.')
   }

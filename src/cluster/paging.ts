@@ -1,4 +1,5 @@
 import clamp from 'lodash/clamp.js'
+import { Refusal } from '../messages/refusal.js'
 import { hasReason } from './api-error.js'
 import type { KubeObject } from './types.js'
 
@@ -14,6 +15,8 @@ export interface PageRequest {
   token: string | undefined
   maxBytes: number | undefined
   signal: AbortSignal
+  /** Told the token of the page after, where the reply opens with it. */
+  onToken: (token: string) => void
 }
 
 export interface Page {
@@ -22,58 +25,92 @@ export interface Page {
   bytes: number
 }
 
-/** Yields each object once, and fetches the next page while the caller works on this one. */
-export async function* paginate(
-  fetchPage: (request: PageRequest) => Promise<Page>,
-  outer?: AbortSignal,
-): AsyncGenerator<KubeObject> {
-  const abandoned = new AbortController()
-  const abandon = (): void => abandoned.abort()
-  if (outer?.aborted) abandon()
-  outer?.addEventListener('abort', abandon)
-  let limit = FIRST_PAGE_ITEMS
-  let lastKey = ''
-  let skipThrough = ''
-  let expiries = 0
+/** A page on its way. */
+class PageFetch {
+  readonly page: Promise<Page>
+  /** Known long before the page is whole. It is only a guess: a retry may bring another. */
+  readonly likelyNextToken: Promise<string | undefined>
+  private readonly abandoned = new AbortController()
 
-  const fetchFrom = async (token: string | undefined): Promise<Page> => {
-    try {
-      const page = await fetchPage({
-        limit,
-        token,
-        maxBytes: limit > 1 ? MAX_PAGE_BYTES : undefined,
-        signal: abandoned.signal,
-      })
-      if (page.items.length > 0)
-        limit = clamp(Math.floor((AIMED_PAGE_BYTES * page.items.length) / page.bytes), 1, MAX_PAGE_ITEMS)
-      page.items = page.items.filter((item) => skipThrough === '' || keyOf(item) > skipThrough)
-      const last = page.items.at(-1)
-      if (last) [lastKey, expiries] = [keyOf(last), 0]
-      return page
-    } catch (error) {
-      if (hasReason(error, 'too-large')) {
-        limit = Math.ceil(limit / 8)
-        return fetchFrom(token)
-      }
-      if (!hasReason(error, 'expired') || ++expiries > MAX_EXPIRIES_IN_A_ROW) throw error
-      // With no fresh token the list starts again. It is sorted by key, so one key tells what was already seen.
-      skipThrough = lastKey
-      return fetchFrom(error.continueToken || undefined)
-    }
+  constructor(
+    fetchPage: (request: PageRequest) => Promise<Page>,
+    readonly token: string | undefined,
+    readonly limit: number,
+  ) {
+    let onToken: (token: string | undefined) => void = () => undefined
+    this.likelyNextToken = new Promise((resolve) => (onToken = resolve))
+    const maxBytes = limit > 1 ? MAX_PAGE_BYTES : undefined
+    this.page = fetchPage({ limit, token, maxBytes, signal: this.abandoned.signal, onToken })
+    this.page.then(
+      (page) => onToken(page.token),
+      () => onToken(undefined),
+    )
   }
 
+  abandon(): void {
+    this.abandoned.abort()
+  }
+}
+
+/** Yields each object once. The server makes the next page while this one arrives and is worked on. */
+export async function* paginate(
+  fetchPage: (request: PageRequest) => Promise<Page>,
+  signal?: AbortSignal,
+): AsyncGenerator<KubeObject> {
+  let limit = FIRST_PAGE_ITEMS
+  let isSizeKnown = false
+  let [lastKey, skipThrough, expiries] = ['', '', 0]
+  let current: PageFetch | undefined
+  let next: PageFetch | undefined
+  const start = (token: string | undefined): PageFetch => {
+    if (signal?.aborted) throw new Refusal('Interrupted.')
+    next?.abandon()
+    return new PageFetch(fetchPage, token, limit)
+  }
+  const abandon = (): void => [current, next].forEach((fetch) => fetch?.abandon())
+
+  /** Where to go on from, after a page has failed. */
+  const recover = (error: unknown, failed: PageFetch): string | undefined => {
+    if (hasReason(error, 'too-large')) {
+      ;[limit, isSizeKnown] = [Math.ceil(failed.limit / 8), false]
+      return failed.token
+    }
+    if (!hasReason(error, 'expired') || ++expiries > MAX_EXPIRIES_IN_A_ROW) throw error
+    // With no fresh token the list starts again. It is sorted by key, so one key tells what was already seen.
+    skipThrough = lastKey
+    return error.continueToken || undefined
+  }
+
+  signal?.addEventListener('abort', abandon)
   try {
-    for (let next: Promise<Page> | undefined = fetchFrom(undefined); next;) {
-      const { items, token }: Page = await next
-      next = token ? fetchFrom(token) : undefined
-      // Awaited on the next turn, or never if the caller stops.
-      next?.catch(() => undefined)
+    for (current = start(undefined); current; [current, next] = [next, undefined]) {
+      const guess: string | undefined = isSizeKnown ? await current.likelyNextToken : undefined
+      if (guess) next = start(guess)
+      let page: Page
+      try {
+        page = await current.page
+      } catch (error) {
+        next = start(recover(error, current))
+        continue
+      }
+      const { items, token, bytes } = page
+      isSizeKnown = items.length > 0
+      if (isSizeKnown) limit = clamp(Math.floor((AIMED_PAGE_BYTES * items.length) / bytes), 1, MAX_PAGE_ITEMS)
+      if (token !== guess) {
+        next?.abandon()
+        next = token ? start(token) : undefined
+      }
       // Handed over rather than kept, so that each can be freed as soon as the caller is done with it.
       items.reverse()
-      for (let item = items.pop(); item; item = items.pop()) yield item
+      for (let item = items.pop(); item; item = items.pop()) {
+        const key = keyOf(item)
+        if (key <= skipThrough) continue
+        ;[lastKey, expiries] = [key, 0]
+        yield item
+      }
     }
   } finally {
-    outer?.removeEventListener('abort', abandon)
+    signal?.removeEventListener('abort', abandon)
     abandon()
   }
 }

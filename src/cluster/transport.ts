@@ -7,6 +7,8 @@ export interface ApiRequest {
   body?: string | undefined
   /** A longer reply is dropped with a `too-large` error. */
   maxBytes?: number | undefined
+  /** Shown the start of a reply as soon as it arrives. */
+  onHead?: ((text: string) => void) | undefined
   signal?: AbortSignal | undefined
 }
 
