@@ -1,6 +1,5 @@
 import { spawn } from 'node:child_process'
 import { mkdtempSync, rmSync } from 'node:fs'
-import type { Socket } from 'node:net'
 import { tmpdir } from 'node:os'
 import { join } from 'node:path'
 
@@ -18,7 +17,6 @@ export function privateFolder(): PrivateFolder {
     stdio: ['pipe', 'ignore', 'ignore'],
   })
   janitor.on('error', () => undefined).unref()
-  ;(janitor.stdin as Socket).unref()
   return {
     path,
     remove() {

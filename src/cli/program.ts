@@ -13,6 +13,8 @@ interface CommandSpec {
   load(): Promise<{ run(options: never, ...args: never[]): Promise<ExitCode> | ExitCode }>
   /** It has writes to finish, so the first SIGINT or SIGTERM only asks it to stop. */
   stopsGently?: boolean
+  /** It keeps little and passes much through, so collecting garbage early saves a quarter of its memory. */
+  streams?: boolean
 }
 
 const registry = (): Option[] => [flags.changes(), flags.functions()]
@@ -67,6 +69,7 @@ const commands = (): CommandSpec[] => [
     ],
     examples: ['scan', 'scan --all-kinds -n monitoring --threshold 50KiB'],
     load: () => import('./commands/scan.js'),
+    streams: true,
   },
   {
     usage: 'sweep',
@@ -82,6 +85,7 @@ const commands = (): CommandSpec[] => [
     ],
     examples: ['sweep --dry-run', 'sweep --kinds crds --hand-over-to kubectl'],
     load: () => import('./commands/sweep.js'),
+    streams: true,
     stopsGently: true,
   },
   {
@@ -90,6 +94,7 @@ const commands = (): CommandSpec[] => [
     options: [...flags.cluster(), ...flags.stripping(), flags.output()],
     examples: ['restore', 'restore --backup-dir ./backups'],
     load: () => import('./commands/restore.js'),
+    streams: true,
     stopsGently: true,
   },
   {
@@ -199,7 +204,8 @@ export function buildProgram(): Command {
 async function invoke(spec: CommandSpec, command: Command): Promise<void> {
   const stop = new AbortController()
   for (const name of spec.stopsGently ? ['SIGINT', 'SIGTERM'] : []) process.once(name, () => stop.abort())
-  const given = command.opts<{ output: Invocation['output']; requestTimeout?: number }>()
+  const given = command.opts<{ output: Invocation['output']; requestTimeout?: number; clusterOnly?: boolean }>()
+  if (spec.streams || given.clusterOnly) (await import('node:v8')).setFlagsFromString('--optimize-for-size')
   const logger = terminalLogger()
   const invocation: Invocation = { ...given, requestTimeoutMs: given.requestTimeout, logger, signal: stop.signal }
   try {

@@ -51,7 +51,10 @@ export function table(head: string[], rows: Cell[][]): string | false {
 
   const lines = cells.flatMap((row) => {
     const wrapped = row.map(({ text, paint }, column) =>
-      text.split('\n').flatMap((line) => fitted(line, widths[column] ?? 1)).map((line) => paint(line)),
+      text
+        .split('\n')
+        .flatMap((line) => fitted(line, widths[column] ?? 1))
+        .map((line) => paint(line)),
     )
     return zip(...wrapped).map((line) => line.map((cell) => cell ?? ''))
   })

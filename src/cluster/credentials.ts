@@ -51,7 +51,7 @@ export class Credentials {
       options.headers['Impersonate-Group'] = groups.filter((group) => typeof group === 'string')
 
     // The library makes a new agent each time, which would mean new TLS connections.
-    const identity = String(options.cert as Buffer | string | undefined)
+    const identity = String(options.cert)
     if (this.pool?.identity !== identity)
       this.pool = { agent: Object.assign(options.agent as Agent, { keepAlive: true }), identity }
     return { headers: options.headers, auth: options.auth, agent: this.pool.agent }

@@ -63,10 +63,7 @@ export class HttpTransport implements Transport {
           timer = setTimeout(() => fail(new ApiError('timeout', message)), this.timeoutMs)
         }
         outgoing.on('error', fail)
-        outgoing.on(
-          'response',
-          (incoming) => void readReply(incoming, request).then(resolve, fail),
-        )
+        outgoing.on('response', (incoming) => void readReply(incoming, request).then(resolve, fail))
         outgoing.end(request.body)
       })
     } catch (error) {

@@ -77,7 +77,7 @@ export class Passes {
         const options = { threshold: DEFAULT_THRESHOLD, dryRun: false, concurrency, backup, reasonToKeep }
         const { objects, problems } = await sweep(cluster, { ...survey, ...options })
         await this.account(objects)
-        for (const problem of signal.aborted ? [] : problems) await this.announcer.warning('SweepIncomplete', problem)
+        for (const problem of problems) await this.announcer.warning('SweepIncomplete', problem)
       }
       if (!this.isHeadroomStale || signal.aborted) return
       this.metrics.recordHeadroom(await leastHeadroom(await session.client(), survey))
