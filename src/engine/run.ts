@@ -1,8 +1,8 @@
+import type { StripOptions } from '../annotations/strip.js'
 import type { ClusterReader } from '../cluster/types.js'
 import type { Store } from '../values/store.js'
 import { notRun, runClusterSteps } from './cluster-steps.js'
 import { type Connection, EMPTY_CLUSTER, readOnly } from './connection.js'
-import type { ClusterContext } from './functions.js'
 import type { LedgerContent } from './ledger.js'
 import { migrateValues, type ValuesReport, type ValuesRequest } from './migrate-values.js'
 import { clusterSteps, targetOf } from './plan.js'
@@ -19,7 +19,7 @@ export interface RunRequest extends ValuesRequest {
   repeatClusterSteps?: boolean | undefined
   /** Called between the flush and the cluster steps. If it throws, they do not run. */
   publish?: ((report: ValuesReport) => Promise<void>) | undefined
-  reasonToKeep?: ClusterContext['options']['reasonToKeep']
+  reasonToKeep?: StripOptions['reasonToKeep']
   concurrency: number
   toolVersion: string
 }
