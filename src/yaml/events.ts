@@ -6,6 +6,12 @@ export const MAX_DEPTH = 100
 const PADDING = ' '.repeat(128)
 const MAX_REPARSED_CHARACTERS = 64_000_000
 const OFFSETS = ['start', 'valueStart', 'valueEnd', 'anchorStart', 'anchorEnd', 'tagStart', 'tagEnd'] as const
+// What pasting or merging leaves in a file. The parser trips over these, but says nothing that points to them.
+const STRAY_TEXT = [
+  [/^<{7} /m, 'a merge conflict. Resolve it.'],
+  [/^```/m, 'a Markdown code fence. Remove both of its lines.'],
+  [/(?:^ *-?|:)\u00a0/m, 'a no-break space (U+00A0). Type a plain space in its place.'],
+] as const
 
 export function lineAt(text: string, offset: number): number {
   let line = 1
@@ -40,7 +46,7 @@ export function eventsOf(text: string, name: string): Event[] {
       const line = text.lastIndexOf('\n', offset - 1) + 1
       const mayRetry = !paddedLines.includes(line) && attempt * text.length < MAX_REPARSED_CHARACTERS
       if (error.reason !== 'deficient indentation' || !mayRetry || line >= text.length) {
-        throw yamlFault(name, text, offset, explain(error.reason))
+        throw strayTextFault(name, text, line) ?? yamlFault(name, text, offset, explain(error.reason))
       }
       paddedLines = [...new Set([...paddedLines, line, ...(attempt === 1 ? closingLines(text) : [])])]
       paddedLines.sort((left, right) => left - right)
@@ -62,6 +68,17 @@ function withOffsets(event: Event, move: (offset: number) => number): Event {
     if (offset !== undefined) fields[field] = move(offset)
   }
   return event
+}
+
+/** Looks on the line where the parser stopped, and on the one before. */
+function strayTextFault(name: string, text: string, line: number): Refusal | undefined {
+  const start = text.slice(0, line).trimEnd().lastIndexOf('\n') + 1
+  const lines = text.slice(start, text.indexOf('\n', line) + 1 || undefined)
+  for (const [pattern, fault] of STRAY_TEXT) {
+    const at = lines.search(pattern)
+    if (at !== -1) return yamlFault(name, text, start + at, `not valid YAML: ${fault}`)
+  }
+  return undefined
 }
 
 function explain(reason: string): string {
