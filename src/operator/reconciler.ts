@@ -1,3 +1,5 @@
+import { existsSync } from 'node:fs'
+import { join } from 'node:path'
 import { ClusterSession } from '../api/cluster-session.js'
 import { requireHelmfileAt, syncHelmfile } from '../api/helmfile.js'
 import { loadRegistry } from '../api/load.js'
@@ -108,6 +110,12 @@ export class GitReconciler implements Reconciler {
     this.revision = undefined
     const base = (this.revision = await this.clone.fetch())
     await this.clone.checkOut(base)
+    const { versionFile } = loadRegistry(this.options).layout
+    if (!existsSync(join(this.clone.folder, versionFile))) {
+      throw new Refusal(
+        `The branch has no ${versionFile}, so it is no values repo. Check --git-url and --git-branch, or push one that "specshift bootstrap" has seeded.`,
+      )
+    }
     const publish: RunRequest['publish'] = async (values) => {
       try {
         this.revision = await this.clone.commitAndPush(commitMessage(values, toolVersion()))

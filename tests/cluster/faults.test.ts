@@ -128,6 +128,17 @@ describeCluster('a sweep under faults', (plane) => {
     expect(times[1] - times[0]).toBeGreaterThanOrEqual(1000)
   })
 
+  test('--qps spaces the requests out, however many patches run at once', async () => {
+    const times: number[] = []
+    proxy.intercept = () => (times.push(Date.now()), false)
+
+    await json(sweep('--qps', '5'))
+
+    // One gap is allowed for the first request's handshake.
+    expect(times.at(-1)! - times[0]).toBeGreaterThan((times.length - 2) * 200)
+    await expectAllSwept()
+  })
+
   test('a server that fails every patch ends the run, with the failures reported', async () => {
     proxy.intercept = ({ method, reply }) => method === 'PATCH' && (reply(503, 'down'), true)
 

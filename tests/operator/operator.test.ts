@@ -150,6 +150,14 @@ describeCluster(
       await running.passes('done')
     })
 
+    test('a branch that is no values repo is reported in the terms of git', async () => {
+      remote = await bareRepo(folderWith({ 'README.md': 'Something else.' }))
+
+      await startOperator(operator()).passes('error')
+
+      expect(await events()).toEqual([expect.stringMatching(/^PassFailed: The branch has no env.*--git-branch/)])
+    })
+
     test('a push that the remote refuses leaves the cluster alone', async () => {
       writeFileSync(join(remote.url, 'hooks/pre-receive'), '#!/bin/sh\necho protected branch; exit 1\n', {
         mode: 0o755,
