@@ -71,7 +71,7 @@ export class ValuesSteps {
     if (after.length > 0) waiting ??= deferred
     return (
       waiting &&
-      `Step ${waiting} must read the cluster before the values change further. Run with cluster access, or pass --assume-empty-cluster for a new cluster.`
+      `Step ${waiting} must read the cluster before the values change further. Run with cluster access (--dry-run=server only previews), or pass --assume-empty-cluster for a new cluster.`
     )
   }
 

@@ -7,7 +7,7 @@ import { ClusterSession } from '../../api/cluster-session.js'
 import type { ClusterOptions } from '../../api/options.js'
 import { modeFor } from '../../engine/guard.js'
 import { Refusal } from '../../messages/refusal.js'
-import { count } from '../../messages/wording.js'
+import { count, printable } from '../../messages/wording.js'
 import { EXIT, type ExitCode, type Invocation } from '../invocation.js'
 import { objectParagraphs, tally } from '../report-text.js'
 import { paragraph } from '../tables.js'
@@ -44,7 +44,8 @@ export async function run(options: Invocation & ClusterOptions, named: string | 
   const { backup, objects } = report
   printResult(options.output, report, () => [
     ...objectParagraphs(objects),
-    paragraph(`From ${backup}: ${tally(objects) || 'nothing to restore'}.`),
+    `Backup: ${printable(backup)}`,
+    paragraph(`${count(objects.length, 'object')} in it: ${tally(objects) || 'nothing to restore'}.`),
   ])
   return objects.some(({ outcome }) => outcome === 'failed') ? EXIT.attention : EXIT.done
 }
