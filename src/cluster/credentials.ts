@@ -60,8 +60,7 @@ export class Credentials {
   private kubeConfig(): KubeConfig {
     const { server, cluster, user } = this.access
     // The library knows no `tokenFile`, and refuses plain HTTP unless told to skip TLS checks.
-    const token =
-      typeof user.tokenFile === 'string' && user.tokenFile !== '' ? readText(user.tokenFile).trim() : user.token
+    const token = typeof user.tokenFile === 'string' && user.tokenFile !== '' ? tokenIn(user.tokenFile) : user.token
     const insecure = server.startsWith('http:') || cluster['insecure-skip-tls-verify']
     const config = new KubeConfig()
     config.loadFromString(
@@ -74,6 +73,13 @@ export class Credentials {
     )
     return config
   }
+}
+
+/** A file that is being rewritten can be empty. With no token, the rest of the run would be anonymous. */
+function tokenIn(file: string): string {
+  const token = readText(file).trim()
+  if (token === '') throw new Refusal(`${file} holds no token`)
+  return token
 }
 
 /** Plugins read the API version to answer in from this variable, which the library does not set. */

@@ -1,6 +1,6 @@
 import { afterAll, beforeAll, beforeEach, expect, test } from '@jest/globals'
 import fc from 'fast-check'
-import { readFileSync, writeFileSync } from 'node:fs'
+import { readFileSync, renameSync, writeFileSync } from 'node:fs'
 import { join, resolve } from 'node:path'
 import { globSync } from 'tinyglobby'
 import { json, outcomes, specshift } from '../support/cli.js'
@@ -203,7 +203,7 @@ describeCluster('a sweep under faults', (plane) => {
     ])
     proxy.intercept = ({ method, incoming, reply }) => {
       if (method !== 'PATCH' || !incoming.headers.authorization?.endsWith(plane.token)) return false
-      writeFileSync(tokenFile, fresh)
+      renameSync(fileWith(fresh), tokenFile)
       reply(401, { kind: 'Status', message: 'Unauthorized' })
       return true
     }
