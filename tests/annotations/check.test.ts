@@ -94,6 +94,9 @@ describeCluster('check against kubectl', (plane) => {
   test('they agree to the byte on awkward text and scalars', async () => {
     await plane.kubectl(['create', '-f', '-'], crd('things'))
     await eventually(() => plane.kubectl(['get', 'things']))
+    const { goVersion } = JSON.parse((await plane.kubectl(['version', '--client', '-o', 'json'])).stdout).clientVersion
+    // Before Go 1.22, a backspace and a form feed took six bytes each, where they now take two.
+    const isOldGo = Number(goVersion.split('.')[1]) < 22
     const documents = fc
       .sample(manifests, { seed: 72, numRuns: 600 })
       .map(({ type, namespace, annotations, fields, tail }, index) => {
@@ -104,6 +107,7 @@ describeCluster('check against kubectl', (plane) => {
         const spec = fields.map(([name, value]) => `  - ${name}: ${value}\n`).join('')
         return `apiVersion: ${apiVersion}\nkind: ${kind}\nmetadata:\n  name: n${index}\n${namespace}${own}spec:\n${spec}${tail}`
       })
+      .map((document) => (isOldGo ? document.replace(/\\[bf]/g, '\\t') : document))
     const file = fileWith(documents.join('---\n'))
 
     const { objects } = await json(['check', '-f', file, '-n', 'chosen'])

@@ -96,7 +96,8 @@ describeCluster('migrate', (plane) => {
     for (const [file] of fitting) {
       const namespace = /^ {2}namespace: (\S+)/m.exec(readFileSync(join(corpus, 'manifests', file), 'utf8'))?.[1]
       if (namespace) await plane.kubectl(['create', 'namespace', namespace], '', { reject: false })
-      await plane.kubectl(['apply', '-f', join(corpus, 'manifests', file)])
+      // An older server does not know every field of a recent CRD.
+      await plane.kubectl(['apply', '--validate=false', '-f', join(corpus, 'manifests', file)])
     }
     const before = filesIn(join(corpus, 'values/from-70'))
     const repo = folderWith(before)
