@@ -3,6 +3,7 @@ import { hasReason } from '../cluster/api-error.js'
 import {
   type Cluster,
   type ClusterReader,
+  CRDS,
   groupOf,
   type KubeObject,
   type ObjectMeta,
@@ -86,7 +87,7 @@ export async function findApplications(
       const resources = get(object, 'status.resources') as
         { group?: string; kind: string; namespace?: string; name: string }[] | undefined
       for (const { group = '', kind, namespace, name } of deploysHere(object) ? (resources ?? []) : []) {
-        const key = keyOf(group, kind, kind === 'CustomResourceDefinition' ? '' : namespace, name)
+        const key = keyOf(group, kind, kind === CRDS.kind ? '' : namespace, name)
         if (wanted.has(key) || kind === APPLICATIONS.kind) listing.set(key, [...(listing.get(key) ?? []), application])
       }
     }

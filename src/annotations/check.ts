@@ -1,5 +1,5 @@
 import { isBuiltInNamespaced } from '../cluster/scopes.js'
-import { groupOf } from '../cluster/types.js'
+import { CRDS, groupOf } from '../cluster/types.js'
 import { childOf, type Value, valueAt } from '../yaml/value.js'
 import { asksForServerSide } from './argocd.js'
 import { isManifest, type Located } from './manifests.js'
@@ -34,7 +34,7 @@ export async function check(documents: AsyncIterable<Located>, defaultNamespace:
       skipped.push({ file, line })
       continue
     }
-    if (value.kind === 'CustomResourceDefinition') {
+    if (value.kind === CRDS.kind) {
       const type = `${textOf(valueAt(value, ['spec', 'group']))}/${textOf(valueAt(value, ['spec', 'names', 'kind']))}`
       customScopes.set(type, valueAt(value, ['spec', 'scope']) !== 'Cluster')
     }

@@ -9,10 +9,7 @@ import { type Field, fieldsIn, toFieldSet, without } from './field-set.js'
 import { LAST_APPLIED } from './measure.js'
 import { byHeadroom, type ObjectReport, reportOn, withoutContent } from './object-report.js'
 import { ANNOTATIONS, CLAIM, handOver, holds, isClientSideApply, isServerSideApply, PARKED_CLAIM } from './ownership.js'
-import { replaceManagedFields } from './strip.js'
-
-const MAX_CONFLICTS = 6
-const METADATA = { metadataOnly: true }
+import { MAX_CONFLICTS, METADATA, replaceManagedFields } from './strip.js'
 
 export interface RestoreOptions {
   concurrency: number

@@ -8,8 +8,8 @@ import { LAST_APPLIED, LAST_APPLIED_POINTER, lastAppliedBytes, OPT_OUT } from '.
 import { type ObjectReport, reportOn, withoutContent } from './object-report.js'
 import { type HandOver, handOver, hasParkedClaim, isClientSideApply, parkClaim, unparkClaim } from './ownership.js'
 
-const MAX_CONFLICTS = 6
-const METADATA = { metadataOnly: true }
+export const MAX_CONFLICTS = 6
+export const METADATA = { metadataOnly: true }
 
 export interface StripOptions {
   threshold: number

@@ -3,9 +3,10 @@ import { existsSync } from 'node:fs'
 import { basename, resolve } from 'node:path'
 import { requirePrograms } from '../api/programs.js'
 import { Refusal } from '../messages/refusal.js'
+import { bulkFilesOf } from '../registry/compile.js'
 import { type Fault, Registry } from '../registry/registry.js'
 import { parseYaml, readYaml } from '../yaml/read.js'
-import { childOf, isMap, same, type ValueMap } from '../yaml/value.js'
+import { same } from '../yaml/value.js'
 
 /** Repos out there have been through the versions at `base`. An edit would never reach them. */
 export async function editsToReleased(registry: Registry, base: string): Promise<Fault[]> {
@@ -38,7 +39,7 @@ export async function editsToReleased(registry: Registry, base: string): Promise
     if (!now) complain('has been removed')
     else if (!same(now.fields, fields)) complain('has been edited')
     else {
-      for (const file of bulkFilesOf(fields)) {
+      for (const file of bulkFilesOf(now)) {
         const [before, path] = [await atBase(file), resolve(registry.folder, file)]
         if (before !== undefined && existsSync(path) && !same(parseYaml(before, file), readYaml(path))) {
           complain(`its file ${file} has been edited`)
@@ -47,11 +48,4 @@ export async function editsToReleased(registry: Registry, base: string): Promise
     }
   }
   return faults
-}
-
-function bulkFilesOf(fields: ValueMap): string[] {
-  const items = childOf(fields, 'bulkAdditions')
-  return (Array.isArray(items) ? items : [])
-    .flatMap((item) => (isMap(item) ? Object.values(item) : []))
-    .filter((file) => typeof file === 'string')
 }

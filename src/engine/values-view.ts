@@ -29,7 +29,10 @@ export function viewOf(repo: Repo): Values {
   return {
     get: (path) => repo.get(toPath(path)),
     has: (path) => repo.shape(toPath(path)) !== undefined,
-    set: (path, value) => repo.set(toPath(path), toValue(value, formatPath(toPath(path)), toPath(path).length)),
+    set(path, value) {
+      const steps = toPath(path)
+      repo.set(steps, toValue(value, formatPath(steps), steps.length))
+    },
     delete: (path) => repo.delete(toPath(path)),
     move: (from, to) => move(repo, toPath(from), toPath(to)),
     match: (pattern) => find(repo, parsePattern(pattern)).map(({ path }) => [...path]),

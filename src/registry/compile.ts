@@ -96,6 +96,12 @@ export function functionsOf(record: VersionRecord): string[] {
   return itemsOf(record, 'customFunctions').map(({ name }) => name)
 }
 
+export function bulkFilesOf(record: VersionRecord): string[] {
+  return itemsOf(record, 'bulkAdditions')
+    .map(({ argument }) => argument)
+    .filter((file) => typeof file === 'string')
+}
+
 /** The items under a key, as far as they are well formed. */
 function itemsOf({ index, fields }: VersionRecord, key: string): { at: Path; name: string; argument: Value }[] {
   const items = childOf(fields, key)

@@ -1,6 +1,7 @@
 import { type Event, parseEvents, YAMLException } from 'js-yaml'
 import sortedIndex from 'lodash/sortedIndex.js'
 import { Refusal } from '../messages/refusal.js'
+import { lineEnd, lineStart } from './lines.js'
 
 export const MAX_DEPTH = 100
 const PADDING = ' '.repeat(128)
@@ -43,7 +44,7 @@ export function eventsOf(text: string, name: string): Event[] {
     } catch (error) {
       if (!(error instanceof YAMLException)) throw error
       const offset = unpad(error.mark?.position ?? 0)
-      const line = text.lastIndexOf('\n', offset - 1) + 1
+      const line = lineStart(text, offset)
       const mayRetry = !paddedLines.includes(line) && attempt * text.length < MAX_REPARSED_CHARACTERS
       if (error.reason !== 'deficient indentation' || !mayRetry || line >= text.length) {
         throw strayTextFault(name, text, line) ?? yamlFault(name, text, offset, explain(error.reason))
@@ -72,8 +73,8 @@ function withOffsets(event: Event, move: (offset: number) => number): Event {
 
 /** Looks on the line where the parser stopped, and on the one before. */
 function strayTextFault(name: string, text: string, line: number): Refusal | undefined {
-  const start = text.slice(0, line).trimEnd().lastIndexOf('\n') + 1
-  const lines = text.slice(start, text.indexOf('\n', line) + 1 || undefined)
+  const start = lineStart(text, text.slice(0, line).trimEnd().length)
+  const lines = text.slice(start, lineEnd(text, line))
   for (const [pattern, fault] of STRAY_TEXT) {
     const at = lines.search(pattern)
     if (at !== -1) return yamlFault(name, text, start + at, `not valid YAML: ${fault}`)
