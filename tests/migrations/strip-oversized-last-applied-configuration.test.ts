@@ -1,4 +1,5 @@
 import { expect, test } from '@jest/globals'
+import { readFileSync } from 'node:fs'
 import { stripOversizedLastAppliedConfiguration as migration } from '../../src/migrations/index.js'
 import { checkRules, createHarness, type Scenario } from '../../src/testing/index.js'
 import { outcomes } from '../support/cli.js'
@@ -57,6 +58,16 @@ test.each([
 
   expect(requests.filter((request) => request.status === status)).toHaveLength(1)
   expect([report.steps[0].counts, outcomes(report)]).toEqual([{ stripped: 3 }, allStripped])
+})
+
+test('puts back a claim that was parked in format 1', async () => {
+  const halfStripped = JSON.parse(readFileSync('tests/fixtures/formats/parked-claim-1.json', 'utf8'))
+
+  const { objects } = await run({ objects: [halfStripped] })
+
+  expect(objects[0].metadata.managedFields?.map(({ fieldsV1 }) => fieldsV1)).toEqual([
+    { 'f:data': { 'f:key': {} }, 'f:metadata': { 'f:annotations': { [`f:${LAST_APPLIED}`]: {} } } },
+  ])
 })
 
 test('keeps the rules', () => checkRules(migration, { objects: three }))
