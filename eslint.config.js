@@ -7,7 +7,7 @@ import tseslint from 'typescript-eslint'
 const layers = [
   ['cli'],
   ['operator', 'bootstrap', 'testing', 'authoring'],
-  ['api'],
+  ['runner'],
   ['migrations'],
   ['engine'],
   ['registry'],
@@ -15,7 +15,7 @@ const layers = [
   ['values'],
   ['cluster'],
   ['yaml'],
-  ['messages'],
+  ['errors-and-logs'],
 ]
 
 const importDirection = layers.flatMap((row, depth) =>

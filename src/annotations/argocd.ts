@@ -9,7 +9,7 @@ import {
   type ObjectMeta,
   type ResourceType,
 } from '../cluster/types.js'
-import { messageOf, Refusal } from '../messages/refusal.js'
+import { messageOf, Refusal } from '../errors-and-logs/refusal.js'
 
 const APPLICATIONS: ResourceType = { apiVersion: 'argoproj.io/v1alpha1', kind: 'Application', plural: 'applications' }
 const TRACKING_ID = 'argocd.argoproj.io/tracking-id'

@@ -15,7 +15,7 @@ import { join } from 'node:path'
 import { createInterface } from 'node:readline'
 import { promisify } from 'node:util'
 import type { ManagedFieldsEntry, ResourceType } from '../cluster/types.js'
-import { messageOf, Refusal } from '../messages/refusal.js'
+import { messageOf, Refusal } from '../errors-and-logs/refusal.js'
 
 const FORMAT_VERSION = 1
 

@@ -1,5 +1,5 @@
 import type { ClusterReader } from '../cluster/types.js'
-import type { Logger } from '../messages/logger.js'
+import type { Logger } from '../errors-and-logs/logger.js'
 import { type Application, findApplications, track, type Tracked } from './argocd.js'
 import { diagnose, type Finding, hasKubectlEntry } from './diagnose.js'
 import { ANNOTATION_LIMIT, annotationBytes, largestKey } from './measure.js'

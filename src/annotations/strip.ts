@@ -1,7 +1,7 @@
 import { ApiError, hasReason } from '../cluster/api-error.js'
 import { unchangedSince } from '../cluster/client.js'
 import type { Cluster, JsonPatchOperation, KubeObject, ManagedFieldsEntry, ResourceType } from '../cluster/types.js'
-import { Refusal } from '../messages/refusal.js'
+import { Refusal } from '../errors-and-logs/refusal.js'
 import type { Backup } from './backup.js'
 import { diagnoseLastApplied } from './diagnose.js'
 import { LAST_APPLIED, LAST_APPLIED_POINTER, lastAppliedBytes, OPT_OUT } from './measure.js'

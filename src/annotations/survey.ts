@@ -1,7 +1,7 @@
 import { hasReason } from '../cluster/api-error.js'
 import { type ClusterReader, CONFIG_MAPS, CRDS, type KubeObject, type ResourceType } from '../cluster/types.js'
-import type { Logger } from '../messages/logger.js'
-import { messageOf, Refusal } from '../messages/refusal.js'
+import type { Logger } from '../errors-and-logs/logger.js'
+import { messageOf, Refusal } from '../errors-and-logs/refusal.js'
 
 export interface Scope {
   types: (ResourceType & { namespaced: boolean })[]

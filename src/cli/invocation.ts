@@ -1,4 +1,4 @@
-import type { Logger } from '../messages/logger.js'
+import type { Logger } from '../errors-and-logs/logger.js'
 
 export const EXIT = { done: 0, attention: 1, refused: 2 } as const
 export type ExitCode = (typeof EXIT)[keyof typeof EXIT]

@@ -1,7 +1,7 @@
 #!/usr/bin/env node
 import { CommanderError } from 'commander'
-import { codeOf, messageOf, Refusal } from '../messages/refusal.js'
-import { printable } from '../messages/wording.js'
+import { codeOf, messageOf, Refusal } from '../errors-and-logs/refusal.js'
+import { printable } from '../errors-and-logs/wording.js'
 import { EXIT } from './invocation.js'
 import { buildProgram } from './program.js'
 

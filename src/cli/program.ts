@@ -1,5 +1,5 @@
 import { Command, Option } from 'commander'
-import { toolVersion } from '../api/package-files.js'
+import { toolVersion } from '../runner/package-files.js'
 import * as flags from './flags.js'
 import type { ExitCode, Invocation } from './invocation.js'
 import { terminalLogger } from './terminal.js'

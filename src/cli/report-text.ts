@@ -2,7 +2,7 @@ import countBy from 'lodash/countBy.js'
 import { describeObject } from '../cluster/types.js'
 import type { ObjectResult } from '../engine/functions.js'
 import { type MigrationReport, stepId } from '../engine/report.js'
-import { count, printable } from '../messages/wording.js'
+import { count, printable } from '../errors-and-logs/wording.js'
 import { EXIT, type ExitCode } from './invocation.js'
 import { headroomBar, paragraph, table, verdict } from './tables.js'
 

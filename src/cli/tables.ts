@@ -4,7 +4,7 @@ import textTable from 'text-table'
 // Held at 7: later releases spend 20 ms of every start on Intl.Segmenter.
 import wrapAnsi from 'wrap-ansi'
 import { ANNOTATION_LIMIT } from '../annotations/measure.js'
-import { printable } from '../messages/wording.js'
+import { printable } from '../errors-and-logs/wording.js'
 import { colorsFor } from './terminal.js'
 
 const BAR_WIDTH = 10

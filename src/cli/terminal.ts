@@ -1,6 +1,6 @@
 import picocolors from 'picocolors'
-import type { Logger } from '../messages/logger.js'
-import { printable } from '../messages/wording.js'
+import type { Logger } from '../errors-and-logs/logger.js'
+import { printable } from '../errors-and-logs/wording.js'
 
 const REDRAW_MS = 100
 const LOG_PROGRESS_MS = 5000

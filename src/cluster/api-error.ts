@@ -1,4 +1,4 @@
-import { Refusal } from '../messages/refusal.js'
+import { Refusal } from '../errors-and-logs/refusal.js'
 import type { ApiReply } from './transport.js'
 
 export type ApiErrorReason =

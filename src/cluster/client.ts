@@ -1,5 +1,5 @@
 import pThrottle from 'p-throttle'
-import { Refusal } from '../messages/refusal.js'
+import { Refusal } from '../errors-and-logs/refusal.js'
 import { ApiError, errorFor, hasReason } from './api-error.js'
 import { type Page, paginate } from './paging.js'
 import { Retries } from './retries.js'

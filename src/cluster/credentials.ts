@@ -2,7 +2,7 @@ import { KubeConfig } from '@kubernetes/client-node/dist/config.js'
 import type { Agent, OutgoingHttpHeaders } from 'node:http'
 import type { RequestOptions } from 'node:https'
 import pTimeout from 'p-timeout'
-import { messageOf, Refusal } from '../messages/refusal.js'
+import { messageOf, Refusal } from '../errors-and-logs/refusal.js'
 import { readText } from '../yaml/read.js'
 import type { Access } from './kubeconfig.js'
 

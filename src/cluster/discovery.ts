@@ -1,6 +1,6 @@
 import pMap from 'p-map'
-import { messageOf, Refusal } from '../messages/refusal.js'
-import { didYouMean } from '../messages/wording.js'
+import { messageOf, Refusal } from '../errors-and-logs/refusal.js'
+import { didYouMean } from '../errors-and-logs/wording.js'
 import type { ApiClient } from './client.js'
 import { groupOf, type ResourceType } from './types.js'
 

@@ -1,4 +1,4 @@
-import { Refusal } from '../messages/refusal.js'
+import { Refusal } from '../errors-and-logs/refusal.js'
 import { hasReason } from './api-error.js'
 import { type ClusterReader, NAMESPACES } from './types.js'
 

@@ -1,8 +1,8 @@
 import { existsSync } from 'node:fs'
 import { isIPv6 } from 'node:net'
 import { delimiter, dirname, join, resolve } from 'node:path'
-import { Refusal } from '../messages/refusal.js'
-import { didYouMean } from '../messages/wording.js'
+import { Refusal } from '../errors-and-logs/refusal.js'
+import { didYouMean } from '../errors-and-logs/wording.js'
 import { readYaml } from '../yaml/read.js'
 import { childOf, isMap, type Value, type ValueMap } from '../yaml/value.js'
 

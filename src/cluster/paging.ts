@@ -1,5 +1,5 @@
 import clamp from 'lodash/clamp.js'
-import { Refusal } from '../messages/refusal.js'
+import { Refusal } from '../errors-and-logs/refusal.js'
 import { hasReason } from './api-error.js'
 import type { KubeObject } from './types.js'
 

@@ -2,7 +2,7 @@ import type { Backup } from '../annotations/backup.js'
 import type { ObjectReport } from '../annotations/object-report.js'
 import type { StripOptions } from '../annotations/strip.js'
 import type { Cluster, ClusterReader } from '../cluster/types.js'
-import type { Logger } from '../messages/logger.js'
+import type { Logger } from '../errors-and-logs/logger.js'
 import type { Values } from './values-view.js'
 
 export interface ValuesContext {

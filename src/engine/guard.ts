@@ -1,5 +1,5 @@
 import type { Environment } from '../cluster/kubeconfig.js'
-import { Refusal } from '../messages/refusal.js'
+import { Refusal } from '../errors-and-logs/refusal.js'
 
 export interface GuardFlags {
   /** `true` touches nothing and builds no client. `'server'` reads the cluster and lets it check each write. */

@@ -1,7 +1,7 @@
 import * as z from 'zod/mini'
 import { hasReason } from '../cluster/api-error.js'
 import { type Cluster, CONFIG_MAPS, type KubeObject, NAMESPACES, type ResourceType } from '../cluster/types.js'
-import { Refusal } from '../messages/refusal.js'
+import { Refusal } from '../errors-and-logs/refusal.js'
 
 export const DEFAULT_STATE_NAMESPACE = 'specshift'
 export const LEDGER_NAME = 'specshift-ledger'

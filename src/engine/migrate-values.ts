@@ -1,6 +1,6 @@
 import type { ClusterReader } from '../cluster/types.js'
-import type { Logger } from '../messages/logger.js'
-import { Refusal } from '../messages/refusal.js'
+import type { Logger } from '../errors-and-logs/logger.js'
+import { Refusal } from '../errors-and-logs/refusal.js'
 import type { Registry } from '../registry/registry.js'
 import { DECRYPTED } from '../values/file-path.js'
 import { Repo } from '../values/repo.js'

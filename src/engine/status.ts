@@ -1,4 +1,4 @@
-import type { Logger } from '../messages/logger.js'
+import type { Logger } from '../errors-and-logs/logger.js'
 import type { Registry } from '../registry/registry.js'
 import { Repo } from '../values/repo.js'
 import { readDeferred, readVersion } from '../values/stamp.js'

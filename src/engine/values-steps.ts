@@ -1,6 +1,6 @@
 import type { ClusterReader } from '../cluster/types.js'
-import type { Logger } from '../messages/logger.js'
-import { messageOf, Refusal } from '../messages/refusal.js'
+import type { Logger } from '../errors-and-logs/logger.js'
+import { messageOf, Refusal } from '../errors-and-logs/refusal.js'
 import type { Change, Operation } from '../registry/compile.js'
 import type { Repo } from '../values/repo.js'
 import type { DiscoveryFunction, FunctionTable, ValuesFunction } from './functions.js'

@@ -1,5 +1,5 @@
 import isPlainObject from 'lodash/isPlainObject.js'
-import { Refusal } from '../messages/refusal.js'
+import { Refusal } from '../errors-and-logs/refusal.js'
 import { find, teamsOf } from '../values/match.js'
 import { move } from '../values/move.js'
 import { formatPath, parsePattern, toPath } from '../values/path.js'

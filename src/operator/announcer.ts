@@ -1,10 +1,10 @@
 import { randomBytes } from 'node:crypto'
-import { ClusterSession } from '../api/cluster-session.js'
-import type { ClusterOptions } from '../api/options.js'
+import { ClusterSession } from '../runner/cluster-session.js'
+import type { ClusterOptions } from '../runner/options.js'
 import { modeFor } from '../engine/guard.js'
 import { createWithNamespace, DEFAULT_STATE_NAMESPACE, LEDGER_NAME } from '../engine/ledger.js'
-import type { Logger } from '../messages/logger.js'
-import { messageOf } from '../messages/refusal.js'
+import type { Logger } from '../errors-and-logs/logger.js'
+import { messageOf } from '../errors-and-logs/refusal.js'
 
 const EVENTS = { apiVersion: 'v1', kind: 'Event', plural: 'events' }
 const LONGEST_MESSAGE = 1024

@@ -1,9 +1,9 @@
 import { execa } from 'execa'
 import { existsSync, mkdirSync } from 'node:fs'
 import { join } from 'node:path'
-import type { ClusterOptions } from '../api/options.js'
-import { privateFolder } from '../api/private-folder.js'
-import { Refusal } from '../messages/refusal.js'
+import type { ClusterOptions } from '../runner/options.js'
+import { privateFolder } from '../runner/private-folder.js'
+import { Refusal } from '../errors-and-logs/refusal.js'
 import { gitEnvironment, type GitOptions, remoteOf } from './git-access.js'
 
 const GIT_TIMEOUT_MS = 120_000

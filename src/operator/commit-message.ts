@@ -1,6 +1,6 @@
 import type { ValuesReport } from '../engine/migrate-values.js'
 import { stepId } from '../engine/report.js'
-import { count, printable } from '../messages/wording.js'
+import { count, printable } from '../errors-and-logs/wording.js'
 
 const FILES_LISTED = 100
 

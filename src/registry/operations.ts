@@ -1,5 +1,5 @@
-import type { Logger } from '../messages/logger.js'
-import { Refusal } from '../messages/refusal.js'
+import type { Logger } from '../errors-and-logs/logger.js'
+import { Refusal } from '../errors-and-logs/refusal.js'
 import { addFile, deleteFile, renameFile } from '../values/file-operations.js'
 import { fill } from '../values/layout.js'
 import { expand, find, teamsOf } from '../values/match.js'

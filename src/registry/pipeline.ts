@@ -1,5 +1,5 @@
-import { Refusal } from '../messages/refusal.js'
-import { didYouMean } from '../messages/wording.js'
+import { Refusal } from '../errors-and-logs/refusal.js'
+import { didYouMean } from '../errors-and-logs/wording.js'
 import type { Value } from '../yaml/value.js'
 
 interface PipelineFunction {

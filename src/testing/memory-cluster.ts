@@ -1,7 +1,7 @@
 import { randomUUID } from 'node:crypto'
 import type { ApiReply, ApiRequest, Transport } from '../cluster/transport.js'
 import { describeObject, groupOf, type KubeObject, NAMESPACES, type ObjectName } from '../cluster/types.js'
-import { messageOf } from '../messages/refusal.js'
+import { messageOf } from '../errors-and-logs/refusal.js'
 import type { Value } from '../yaml/value.js'
 import { Faults, type RecordedRequest } from './faults.js'
 import { parseSelector } from './label-selector.js'

@@ -1,5 +1,5 @@
-import { loadRegistry } from '../api/load.js'
-import type { RegistryOptions } from '../api/options.js'
+import { loadRegistry } from '../runner/load.js'
+import type { RegistryOptions } from '../runner/options.js'
 import type { KubeObject } from '../cluster/types.js'
 import type { MigrationFunction } from '../engine/functions.js'
 import { toValue } from '../engine/values-view.js'

@@ -1,5 +1,5 @@
 import { structuredPatch, type StructuredPatchHunk } from 'diff'
-import { printable } from '../messages/wording.js'
+import { printable } from '../errors-and-logs/wording.js'
 import { MaskableText } from './mask-text.js'
 import { KnownSecrets } from './secrets.js'
 import type { FileChange } from './store.js'

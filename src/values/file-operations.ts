@@ -1,4 +1,4 @@
-import { Refusal } from '../messages/refusal.js'
+import { Refusal } from '../errors-and-logs/refusal.js'
 import { familyOf, isCompanion, repoPath } from './file-path.js'
 import type { Repo } from './repo.js'
 

@@ -1,5 +1,5 @@
 import { posix } from 'node:path'
-import { Refusal } from '../messages/refusal.js'
+import { Refusal } from '../errors-and-logs/refusal.js'
 
 export const STATE_FOLDER = '.specshift'
 export const DECRYPTED = '.dec'

@@ -3,7 +3,7 @@ import { decode } from '../yaml/read.js'
 import type { Style } from '../yaml/style.js'
 import { joinPath, splitPath } from './file-path.js'
 import type { EntryKind, FileChange, Store } from './store.js'
-import { Refusal } from '../messages/refusal.js'
+import { Refusal } from '../errors-and-logs/refusal.js'
 
 /** A file's content, which keeps its identity when the file moves. */
 export interface RepoFile {

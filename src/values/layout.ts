@@ -1,4 +1,4 @@
-import { Refusal } from '../messages/refusal.js'
+import { Refusal } from '../errors-and-logs/refusal.js'
 import type { Key } from '../yaml/value.js'
 import { repoPath } from './file-path.js'
 import { type Path, toPath } from './path.js'

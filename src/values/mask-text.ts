@@ -1,4 +1,4 @@
-import { Refusal } from '../messages/refusal.js'
+import { Refusal } from '../errors-and-logs/refusal.js'
 import { commentSpans, type Span } from '../yaml/comments.js'
 import { lineEnd } from '../yaml/lines.js'
 import { decode, normalize, parseYaml } from '../yaml/read.js'

@@ -1,4 +1,4 @@
-import { Refusal } from '../messages/refusal.js'
+import { Refusal } from '../errors-and-logs/refusal.js'
 import type { EntryKind, FileChange, Store } from './store.js'
 
 /** A values repo that has no folder. */

@@ -1,5 +1,5 @@
 import escapeRegExp from 'lodash/escapeRegExp.js'
-import { Refusal } from '../messages/refusal.js'
+import { Refusal } from '../errors-and-logs/refusal.js'
 import { type Key } from '../yaml/value.js'
 import { DECRYPTED, familyOf, isCompanion, joinPath, plainName, splitPath } from './file-path.js'
 import { merge } from './layers.js'

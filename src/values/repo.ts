@@ -1,4 +1,4 @@
-import { Refusal } from '../messages/refusal.js'
+import { Refusal } from '../errors-and-logs/refusal.js'
 import { DEFAULT_STYLE, type Style } from '../yaml/style.js'
 import {
   childOf,

@@ -1,5 +1,5 @@
 import type { AnySchemaObject, ErrorObject } from 'ajv'
-import { messageOf, Refusal } from '../messages/refusal.js'
+import { messageOf, Refusal } from '../errors-and-logs/refusal.js'
 import { readYaml } from '../yaml/read.js'
 import { entriesOf, isCollection, isMap, setChild, type Value } from '../yaml/value.js'
 

@@ -1,4 +1,4 @@
-import { Refusal } from '../messages/refusal.js'
+import { Refusal } from '../errors-and-logs/refusal.js'
 import type { YamlDocument } from '../yaml/document.js'
 import { isFilled, type Value, valueAt } from '../yaml/value.js'
 import { DECRYPTED } from './file-path.js'

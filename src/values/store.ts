@@ -1,4 +1,4 @@
-import { Refusal } from '../messages/refusal.js'
+import { Refusal } from '../errors-and-logs/refusal.js'
 
 export type EntryKind = 'file' | 'folder'
 

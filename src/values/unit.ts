@@ -1,4 +1,4 @@
-import { Refusal } from '../messages/refusal.js'
+import { Refusal } from '../errors-and-logs/refusal.js'
 import type { Piece, YamlDocument } from '../yaml/document.js'
 import type { Style } from '../yaml/style.js'
 import { childOf, isCollection, isMap, same, type Value, valueAt, type ValueMap } from '../yaml/value.js'

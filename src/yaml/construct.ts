@@ -1,5 +1,5 @@
 import { type Event, EVENT_ID, getScalarValue, SCALAR_STYLE, type ScalarEvent } from 'js-yaml'
-import type { Refusal } from '../messages/refusal.js'
+import type { Refusal } from '../errors-and-logs/refusal.js'
 import { MAX_DEPTH, yamlFault } from './events.js'
 import { resolvePlain } from './scalars.js'
 import { isCollection, isMap, setChild, type Value, type ValueMap } from './value.js'

@@ -1,4 +1,4 @@
-import { Refusal } from '../messages/refusal.js'
+import { Refusal } from '../errors-and-logs/refusal.js'
 import { originOf, recordMove, removeSlot } from './origins.js'
 import { normalize, parseYaml } from './read.js'
 import { render } from './render.js'

@@ -1,6 +1,6 @@
 import { type Event, parseEvents, YAMLException } from 'js-yaml'
 import sortedIndex from 'lodash/sortedIndex.js'
-import { Refusal } from '../messages/refusal.js'
+import { Refusal } from '../errors-and-logs/refusal.js'
 import { lineEnd, lineStart } from './lines.js'
 
 export const MAX_DEPTH = 100

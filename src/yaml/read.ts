@@ -1,6 +1,6 @@
 import { isUtf8 } from 'node:buffer'
 import { closeSync, fstatSync, openSync, readFileSync } from 'node:fs'
-import { codeOf, messageOf, Refusal } from '../messages/refusal.js'
+import { codeOf, messageOf, Refusal } from '../errors-and-logs/refusal.js'
 import { construct, type ConstructOptions, type Parsed } from './construct.js'
 import { eventsOf, yamlFault } from './events.js'
 import type { Value } from './value.js'

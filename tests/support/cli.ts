@@ -1,7 +1,7 @@
 import { expect } from '@jest/globals'
 import { execa, type Options } from 'execa'
 import { delimiter, resolve } from 'node:path'
-import { loadRegistry } from '../../src/api/load.js'
+import { loadRegistry } from '../../src/runner/load.js'
 import { folderWith } from './folders.js'
 import { helmBin } from './needs.js'
 

@@ -1,4 +1,4 @@
-import type { MigrateOptions } from '../../api/options.js'
+import type { MigrateOptions } from '../../runner/options.js'
 import { bootstrap } from '../../bootstrap/bootstrap.js'
 import { shortfallsOf } from '../../engine/report.js'
 import { EXIT, type ExitCode, type Invocation } from '../invocation.js'

@@ -1,5 +1,5 @@
 import { lint, type LintOptions } from '../../authoring/lint.js'
-import { count, printable } from '../../messages/wording.js'
+import { count, printable } from '../../errors-and-logs/wording.js'
 import type { Fault } from '../../registry/registry.js'
 import { EXIT, type ExitCode, type Invocation } from '../invocation.js'
 import { printResult } from '../terminal.js'

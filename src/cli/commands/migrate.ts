@@ -1,5 +1,5 @@
-import { migrate } from '../../api/migrate.js'
-import type { MigrateOptions } from '../../api/options.js'
+import { migrate } from '../../runner/migrate.js'
+import type { MigrateOptions } from '../../runner/options.js'
 import { shortfallsOf } from '../../engine/report.js'
 import type { ExitCode, Invocation } from '../invocation.js'
 import { exitCodeFor, migrationParagraphs } from '../report-text.js'

@@ -1,6 +1,6 @@
 import { scaffold } from '../../authoring/scaffold.js'
 import type { FunctionKind } from '../../authoring/templates.js'
-import { printable } from '../../messages/wording.js'
+import { printable } from '../../errors-and-logs/wording.js'
 import { EXIT, type ExitCode, type Invocation } from '../invocation.js'
 import { table } from '../tables.js'
 import { printResult } from '../terminal.js'

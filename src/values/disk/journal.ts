@@ -2,7 +2,7 @@ import { createHash } from 'node:crypto'
 import { existsSync, readFileSync, renameSync, rmSync } from 'node:fs'
 import { join } from 'node:path'
 import * as z from 'zod/mini'
-import { Refusal } from '../../messages/refusal.js'
+import { Refusal } from '../../errors-and-logs/refusal.js'
 import { syncPath, writeDurably } from './durable.js'
 
 const JOURNAL = 'journal.json'

@@ -12,8 +12,8 @@ import {
 } from 'node:fs'
 import { join } from 'node:path'
 import pRetry from 'p-retry'
-import type { Logger } from '../../messages/logger.js'
-import { codeOf, Refusal } from '../../messages/refusal.js'
+import type { Logger } from '../../errors-and-logs/logger.js'
+import { codeOf, Refusal } from '../../errors-and-logs/refusal.js'
 
 const LONGEST_WAIT_MS = 120_000
 // The lock is on the file that hides the folder from git, so that neither can exist without the other.

@@ -1,5 +1,5 @@
 import { execa } from 'execa'
-import { Refusal } from '../messages/refusal.js'
+import { Refusal } from '../errors-and-logs/refusal.js'
 import type { ClusterOptions } from './options.js'
 
 const PROBES = { git: ['--version'], helm: ['version'], helmfile: ['--version'] }

@@ -1,4 +1,4 @@
-import { silentLogger } from '../messages/logger.js'
+import { silentLogger } from '../errors-and-logs/logger.js'
 import type { Registry } from '../registry/registry.js'
 import { DiskStore } from '../values/disk/disk-store.js'
 import { Repo } from '../values/repo.js'

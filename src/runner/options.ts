@@ -1,4 +1,4 @@
-import type { Logger } from '../messages/logger.js'
+import type { Logger } from '../errors-and-logs/logger.js'
 
 export interface RegistryOptions {
   /** The registry file. Default: the one that ships with specshift. */
