@@ -65,6 +65,23 @@ export async function findHelm(env: Environment = process.env): Promise<Found> {
   return found.bin === undefined && installed ? { bin: dirname(installed) } : found
 }
 
+/** Other programs, each set with the conda-forge packages that hold it. */
+export const PROGRAM_SETS = {
+  sops: { programs: ['sops', 'age-keygen'], packages: ['go-sops=3.13.1', 'age=1.3.1'] },
+  'argocd-3.4.3': { programs: ['argocd'], packages: ['argocd-cli=3.4.3'] },
+  'argocd-3.1.9': { programs: ['argocd'], packages: ['argocd-cli=3.1.9'] },
+  redis: { programs: ['redis-server'], packages: ['redis-server=8.8.0'] },
+  opentofu: { programs: ['tofu'], packages: ['opentofu=1.11.5', 'terraform-provider-kubectl=2.1.3'] },
+}
+export type ProgramSet = keyof typeof PROGRAM_SETS
+
+/** From the cache, or conda-forge. */
+export function findPrograms(set: ProgramSet, env: Environment = process.env): Promise<Found> {
+  const { programs, packages } = PROGRAM_SETS[set]
+  const name = packages.join('-').replaceAll('=', '-')
+  return provide(programs, [{ name, install: (into) => fromConda(into, packages, env) }], env)
+}
+
 interface Source {
   name: string
   install(into: string): Promise<void>
