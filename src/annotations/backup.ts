@@ -65,6 +65,7 @@ export class FileBackup implements Backup {
     } catch (error) {
       throw (this.failure = new Refusal(
         `Left as it is, because its backup cannot be written to ${this.backupDir}: ${messageOf(error)}. Make room there, or pass another --backup-dir.`,
+        'backup',
       ))
     }
   }
@@ -129,7 +130,7 @@ async function* recordsIn(file: string, clusterIds: string[]): AsyncGenerator<[n
     if (text.trim() === '') continue
     // Only the last line may be torn: its object was never patched.
     if (tornLine !== undefined)
-      throw new Refusal(`${file}:${tornLine} is damaged. Remove that line to restore the rest.`)
+      throw new Refusal(`${file}:${tornLine} is damaged. Remove that line to restore the rest.`, 'backup')
     const fields = parseLine(text.trim())
     if (line === 1) checkHeader(file, fields, clusterIds)
     else if (['apiVersion', 'kind', 'plural', 'name'].every((key) => typeof fields?.[key] === 'string'))
@@ -141,9 +142,9 @@ async function* recordsIn(file: string, clusterIds: string[]): AsyncGenerator<[n
 
 function checkHeader(file: string, header: Record<string, unknown> | undefined, clusterIds: string[]): void {
   if (header?.formatVersion !== FORMAT_VERSION)
-    throw new Refusal(`${file} is not a backup, or is from a newer specshift. Name another, or upgrade.`)
+    throw new Refusal(`${file} is not a backup, or is from a newer specshift. Name another, or upgrade.`, 'backup')
   if (!clusterIds.includes(String(header.cluster)))
-    throw new Refusal(`${file} is a backup of another cluster. Check --context.`)
+    throw new Refusal(`${file} is a backup of another cluster. Check --context.`, 'backup')
 }
 
 function parseLine(text: string): Record<string, unknown> | undefined {

@@ -38,7 +38,8 @@ function filesAt(path: string): string[] {
     ignore: ['**/node_modules/**'],
     caseSensitiveMatch: false,
   })
-  if (files.length === 0) throw new Refusal(`${path} holds no .yaml, .yml or .json file. Check the path.`)
+  if (files.length === 0)
+    throw new Refusal(`${path} holds no .yaml, .yml or .json file. Check the path.`, 'bad-manifest')
   return files.sort().map((file) => join(path, file))
 }
 

@@ -28,7 +28,7 @@ export async function restore(
     options.logger.progress?.(`Restoring object ${++done}`)
     for (let conflicts = 1; ; conflicts++) {
       try {
-        if (options.signal.aborted) throw new Refusal('Interrupted. Run again to finish.')
+        if (options.signal.aborted) throw new Refusal('Interrupted. Run again to finish.', 'interrupted')
         return await putBack(cluster, record)
       } catch (error) {
         if (!(error instanceof Refusal)) throw error

@@ -175,6 +175,7 @@ export class Strip {
     if (operations.some(({ op }) => op === 'remove') && lastAppliedBytes(patched.metadata) > this.options.threshold) {
       throw new Refusal(
         'The server accepted the patch, but the annotation is still there. Look for a mutating webhook that restores it.',
+        'api-error',
       )
     }
     if (!this.options.dryRun) this.object = patched

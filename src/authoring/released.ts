@@ -21,7 +21,10 @@ export async function editsToReleased(registry: Registry, base: string): Promise
   }
   const commit = (await git('rev-parse', '--verify', '--end-of-options', `${base}^{commit}`))?.trim()
   if (commit === undefined) {
-    throw new Refusal(`git knows no commit "${base}" in the repo of ${registry.file}. Fetch it, or correct --base.`)
+    throw new Refusal(
+      `git knows no commit "${base}" in the repo of ${registry.file}. Fetch it, or correct --base.`,
+      'git',
+    )
   }
   const atBase = (file: string): Promise<string | undefined> => git('cat-file', 'blob', `${commit}:./${file}`)
 

@@ -26,12 +26,13 @@ export function scaffold(given: string, kind: FunctionKind, registryFile = REGIS
   const name = identifierFor(given)
   const registry = Registry.parse(registryFile, existsSync(registryFile) ? readText(registryFile) : builtInRegistry())
   if (registry.records.some((record) => functionsOf(record).includes(name))) {
-    throw new Refusal(`${registryFile} already names "${name}". Choose another name.`)
+    throw new Refusal(`${registryFile} already names "${name}". Choose another name.`, 'bad-option')
   }
   const version = registry.newest + 1
   const place = placeFor(registry, kebabCase(name))
   const taken = [place.function, place.test].find((file) => existsSync(file))
-  if (taken !== undefined) throw new Refusal(`${taken} already exists. Choose another name, or move it away.`)
+  if (taken !== undefined)
+    throw new Refusal(`${taken} already exists. Choose another name, or move it away.`, 'bad-option')
 
   const changes = new YamlDocument(registryFile, registry.text)
   changes.set(['changes', registry.records.length], { value: { version, customFunctions: [name] } })
@@ -60,7 +61,10 @@ export function scaffold(given: string, kind: FunctionKind, registryFile = REGIS
 
 function identifierFor(given: string): string {
   const name = given.includes('-') ? camelCase(given) : given
-  const refusal = new Refusal(`"${given}" cannot name a function. Use letters and digits, such as renameLogLevel.`)
+  const refusal = new Refusal(
+    `"${given}" cannot name a function. Use letters and digits, such as renameLogLevel.`,
+    'bad-option',
+  )
   // The generated files and the report have these names for their own.
   const isTaken = ['before', 'test', 'expect', 'report', 'values', 'objects', 'edits', 'await', 'index'].includes(name)
   if (!/^[a-z][a-z\d-]{0,99}$/i.test(given) || isTaken) throw refusal

@@ -57,6 +57,7 @@ function seed(repo: Repo, helmfile: string): void {
     throw new Refusal(
       `${repo.store.name} holds ${occupant} but no ${repo.layout.versionFile}, so it is neither empty nor a values repo. ` +
         'Add that file with the specVersion of these values, or name an empty folder.',
+      'bad-values',
     )
   }
   const own = join(statSync(helmfile).isDirectory() ? helmfile : dirname(helmfile), DEFAULTS_FILE)

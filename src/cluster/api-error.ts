@@ -41,7 +41,7 @@ export class ApiError extends Refusal {
     readonly reason: ApiErrorReason,
     message: string,
   ) {
-    super(message)
+    super(message, 'api-error')
   }
 }
 

@@ -118,7 +118,7 @@ export class ApiClient implements Cluster {
 
   private request(request: ApiRequest, isRepeatable = true): Promise<{ value: unknown; bytes: number }> {
     const attempt = async (): Promise<{ value: unknown; bytes: number }> => {
-      if (request.signal?.aborted) throw new Refusal('Interrupted.')
+      if (request.signal?.aborted) throw new Refusal('Interrupted.', 'interrupted')
       const reply = await this.send(request)
       if (reply.status < 200 || reply.status > 299) throw errorFor(reply)
       try {
@@ -141,7 +141,7 @@ function acceptFor(options: ReadOptions | undefined): string | undefined {
 function pathOf({ apiVersion, plural }: ResourceType, { namespace, name }: Partial<ObjectName>): string {
   const segments = [...(namespace ? ['namespaces', namespace] : []), plural, ...(name === undefined ? [] : [name])]
   const stray = segments.find((segment) => ['', '.', '..'].includes(segment) || segment.includes('/'))
-  if (stray !== undefined) throw new Refusal(`"${stray}" is not a valid Kubernetes name.`)
+  if (stray !== undefined) throw new Refusal(`"${stray}" is not a valid Kubernetes name.`, 'bad-option')
   return `${apiVersion.includes('/') ? '/apis' : '/api'}/${apiVersion}/${segments.map(encodeURIComponent).join('/')}`
 }
 

@@ -29,7 +29,10 @@ export class Credentials {
       const cause = messageOf(error).includes('JSON')
         ? 'the exec plugin did not print an ExecCredential'
         : messageOf(error).trim()
-      throw new Refusal(`Cannot get credentials from the kubeconfig: ${cause}. Check that kubectl works with it.`)
+      throw new Refusal(
+        `Cannot get credentials from the kubeconfig: ${cause}. Check that kubectl works with it.`,
+        'credentials',
+      )
     }))
   }
 
@@ -78,7 +81,7 @@ export class Credentials {
 /** A file that is being rewritten can be empty. With no token, the rest of the run would be anonymous. */
 function tokenIn(file: string): string {
   const token = readText(file).trim()
-  if (token === '') throw new Refusal(`${file} holds no token`)
+  if (token === '') throw new Refusal(`${file} holds no token`, 'credentials')
   return token
 }
 

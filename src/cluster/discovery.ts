@@ -73,5 +73,8 @@ export function typeNamed({ types, problems }: Discovery, name: string): Discove
       name.toLowerCase(),
       types.map(({ plural }) => plural),
     ) || ' See "kubectl api-resources".'
-  throw new Refusal([`The cluster has no kind "${name}" that can be listed and patched.${hint}`, ...problems].join(' '))
+  throw new Refusal(
+    [`The cluster has no kind "${name}" that can be listed and patched.${hint}`, ...problems].join(' '),
+    'bad-option',
+  )
 }

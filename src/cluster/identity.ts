@@ -12,5 +12,5 @@ export async function clusterUid(cluster: ClusterReader): Promise<string> {
       error.message = `Cannot identify the cluster: ${error.message} Grant "get" on the namespace kube-system.`
     throw error
   }
-  throw new Refusal('The server has no kube-system namespace. Check the server address in the kubeconfig.')
+  throw new Refusal('The server has no kube-system namespace. Check the server address in the kubeconfig.', 'api-error')
 }

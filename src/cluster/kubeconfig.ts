@@ -26,7 +26,8 @@ const PATH_KEYS = ['certificate-authority', 'client-certificate', 'client-key', 
 /** Picks the source as kubectl does, except that there is no default address. */
 export function findAccess({ kubeconfig, context }: KubeconfigChoice, env: Environment): Access {
   if (kubeconfig !== undefined) {
-    if (!existsSync(kubeconfig)) throw new Refusal(`The kubeconfig ${kubeconfig} does not exist. Correct --kubeconfig.`)
+    if (!existsSync(kubeconfig))
+      throw new Refusal(`The kubeconfig ${kubeconfig} does not exist. Correct --kubeconfig.`, 'credentials')
     return select([kubeconfig], context)
   }
   const home = env.HOME ?? env.USERPROFILE
@@ -39,6 +40,7 @@ export function findAccess({ kubeconfig, context }: KubeconfigChoice, env: Envir
   throw new Refusal(
     `No kubeconfig found${candidates.length > 0 ? ` at ${candidates.join(', ')}` : ''}. Pass --kubeconfig or set KUBECONFIG. ` +
       'To work on the values alone, pass --local.',
+    'credentials',
   )
 }
 
@@ -64,17 +66,20 @@ function select(files: string[], wanted: string | undefined): Access {
     )
     throw new Refusal(
       `The kubeconfig ${files.join(', ')} has no ${kind} "${text}".${hint || ' Correct it, or pass another --context.'}`,
+      'credentials',
     )
   }
 
   const name = wanted ?? configs.map(({ config }) => childOf(config, 'current-context')).find(Boolean)
-  if (!name) throw new Refusal(`The kubeconfig ${files.join(', ')} has no current context. Pass --context.`)
+  if (!name)
+    throw new Refusal(`The kubeconfig ${files.join(', ')} has no current context. Pass --context.`, 'credentials')
   const context = lookUp('context', name)
   const cluster = lookUp('cluster', context.cluster)
   const { server } = cluster
   if (typeof server !== 'string' || !/^https?:\/\//.test(server) || !URL.canParse(server)) {
     throw new Refusal(
       `The kubeconfig ${files.join(', ')} has no valid server address for this context. Set one that starts with https://.`,
+      'credentials',
     )
   }
   return { server, cluster, user: context.user ? lookUp('user', context.user) : {} }

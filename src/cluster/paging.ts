@@ -63,7 +63,7 @@ export async function* paginate(
   let current: PageFetch | undefined
   let next: PageFetch | undefined
   const start = (token: string | undefined): PageFetch => {
-    if (signal?.aborted) throw new Refusal('Interrupted.')
+    if (signal?.aborted) throw new Refusal('Interrupted.', 'interrupted')
     next?.abandon()
     return new PageFetch(fetchPage, token, limit)
   }

@@ -21,6 +21,7 @@ export function modeFor({ dryRun = false, local = false }: GuardFlags, env: Envi
   if (!['', 'true', 'false', '1', '0'].includes(disableSync)) {
     throw new Refusal(
       `DISABLE_SYNC is "${env.DISABLE_SYNC ?? ''}", which is not a boolean. Set it to true or false, or unset it.`,
+      'bad-option',
     )
   }
   const files = dryRun ? 'preview' : 'write'
@@ -34,5 +35,6 @@ export function requireCluster(mode: Mode): void {
   if (mode.cluster !== 'none') return
   throw new Refusal(
     `${mode.offlineBecause ?? 'The guard'} rules out the cluster, which this command needs. Unset it and run again.`,
+    'ruled-out',
   )
 }

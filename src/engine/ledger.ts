@@ -87,6 +87,7 @@ export class Ledger {
       if (!hasReason(error, 'forbidden')) throw error
       throw new Refusal(
         `Cannot read the ledger: ${error.message} Grant access to it, or pass another --state-namespace.`,
+        'ledger',
       )
     }
   }
@@ -103,6 +104,7 @@ export class Ledger {
       throw new Refusal(
         `The ledger ${namespace}/${name} is damaged, or from a newer specshift. Upgrade, or delete it ` +
           `(kubectl delete configmap -n ${namespace} ${name}): cluster steps are safe to run again.`,
+        'ledger',
       )
     }
   }

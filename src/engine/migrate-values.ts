@@ -85,7 +85,7 @@ async function applyAndFlush(
     const { unifiedDiff } = await import('../values/diff.js')
     return { ...report, diff: unifiedDiff(changes) }
   }
-  if (signal.aborted) throw new Refusal('Interrupted. Nothing was written.')
+  if (signal.aborted) throw new Refusal('Interrupted. Nothing was written.', 'interrupted')
   // The version goes last, so that it never claims more than the other files hold.
   const stamp = stampFile(repo)
   await store.commit([...changes.filter(({ path }) => path !== stamp), ...changes.filter(({ path }) => path === stamp)])

@@ -23,6 +23,7 @@ export function targetOf(registry: Registry, to: number | undefined): number {
   if (Number.isInteger(to) && to >= registry.oldest && to <= registry.newest) return to
   throw new Refusal(
     `--to ${to} is not in ${registry.file}. Choose a version from ${registry.oldest} to ${registry.newest}.`,
+    'bad-option',
   )
 }
 
@@ -31,11 +32,13 @@ export function refuseVersion(registry: Registry, version: number): void {
   if (version > registry.newest) {
     throw new Refusal(
       `${subject}, which is newer than this registry's newest, ${registry.newest}. Upgrade specshift, or pass a newer registry with --changes.`,
+      'wrong-version',
     )
   }
   if (version < registry.oldest) {
     throw new Refusal(
       `${subject}, which is too old: this registry starts from ${registry.oldest}. Pass one that reaches further back with --changes.`,
+      'wrong-version',
     )
   }
 }
@@ -51,13 +54,17 @@ export function planValues(
   if (target < from)
     throw new Refusal(
       `The values are at specVersion ${from}, past --to ${target}. To go back, revert the migration's commit.`,
+      'bad-option',
     )
 
   const pending = registry.records.filter(({ version }) => version > from && version <= target)
   const { changes, faults } = compile(registry, pending, [...functions.keys()])
   refuseFaults([...gapsIn(registry, pending, from), ...faults])
   if (from + pending.length !== target)
-    throw new Refusal(`${registry.file} has no version ${from + pending.length + 1}. Versions must be consecutive.`)
+    throw new Refusal(
+      `${registry.file} has no version ${from + pending.length + 1}. Versions must be consecutive.`,
+      'bad-registry',
+    )
 
   const deferred = stamp.deferred.map((id) => {
     const [version, name] = [Number.parseInt(id), id.slice(id.indexOf('/') + 1)]
@@ -65,6 +72,7 @@ export function planValues(
     if (found?.kind === 'discovery') return { version, name, function: found }
     throw new Refusal(
       `${registry.layout.versionFile} still owes the discovery function "${name}", which is unknown. Pass its module with --functions.`,
+      'bad-function',
     )
   })
   return { from, deferred, changes }

@@ -83,7 +83,7 @@ export class ValuesSteps {
         edit(this.repo, logger)
         this.repo.settle()
       } catch (error) {
-        throw error instanceof Refusal ? new Refusal(`Version ${version}: ${error.message}`) : error
+        throw error instanceof Refusal ? new Refusal(`Version ${version}: ${error.message}`, error) : error
       }
     }
   }

@@ -41,12 +41,14 @@ export function viewOf(repo: Repo): Values {
 }
 
 export function toValue(value: unknown, place: string, depth = 0): Value {
-  if (depth > MAX_DEPTH) throw new Refusal(`${place} would be nested deeper than the limit of ${MAX_DEPTH} levels.`)
+  if (depth > MAX_DEPTH)
+    throw new Refusal(`${place} would be nested deeper than the limit of ${MAX_DEPTH} levels.`, 'over-limit')
   if (value === null || ['string', 'number', 'boolean', 'bigint'].includes(typeof value)) return value as Value
   if (Array.isArray(value)) return Array.from(value, (item) => toValue(item, place, depth + 1))
   if (!isPlainObject(value)) {
     throw new Refusal(
       `${place} can only be set to text, a number, a boolean, null, a list or a plain object. To remove it, use delete.`,
+      'bad-function',
     )
   }
   const map: ValueMap = {}

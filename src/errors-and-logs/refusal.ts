@@ -1,6 +1,56 @@
+/** What kind of thing went wrong. A code keeps its meaning in every release, though its message may change. */
+export type RefusalCode =
+  | 'bad-option'
+  | 'missing-program'
+  | 'unreadable-file'
+  | 'over-limit'
+  | 'bad-yaml'
+  | 'bad-manifest'
+  | 'bad-registry'
+  | 'bad-function'
+  | 'bad-values'
+  | 'wrong-version'
+  | 'cannot-edit'
+  | 'conflict'
+  | 'secret'
+  | 'sops'
+  | 'schema'
+  | 'repo-busy'
+  | 'cannot-write'
+  | 'credentials'
+  | 'api-error'
+  | 'ledger'
+  | 'backup'
+  | 'git'
+  | 'sync-failed'
+  | 'ruled-out'
+  | 'paused'
+  | 'timeout'
+  | 'interrupted'
+  /** From a function that gave no code. */
+  | 'refused'
+
+export interface RefusalDetails extends ErrorOptions {
+  code?: RefusalCode | undefined
+  file?: string | undefined
+  line?: number | undefined
+}
+
 /** An expected failure. Its message names the file or object and the fix, and is shown with no stack trace. */
 export class Refusal extends Error {
   override readonly name: string = 'Refusal'
+  readonly code: RefusalCode
+  /** Where the cause is, if it is in a file. */
+  readonly file: string | undefined
+  readonly line: number | undefined
+
+  constructor(message?: string, codeOrDetails: RefusalCode | RefusalDetails = {}) {
+    const details = typeof codeOrDetails === 'string' ? { code: codeOrDetails } : codeOrDetails
+    super(message, details)
+    this.code = details.code ?? 'refused'
+    this.file = details.file
+    this.line = details.line
+  }
 }
 
 export function messageOf(error: unknown): string {
@@ -9,5 +59,6 @@ export function messageOf(error: unknown): string {
 
 /** The `ENOENT`-style code of a system error. */
 export function codeOf(error: unknown): string | undefined {
+  if (error instanceof Refusal) return undefined
   return typeof error === 'object' && error !== null && 'code' in error ? String(error.code) : undefined
 }

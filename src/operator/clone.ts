@@ -18,7 +18,7 @@ export class Clone {
   constructor(private readonly options: GitOptions & Pick<ClusterOptions, 'env' | 'signal'>) {
     const { gitBranch = 'main' } = options
     if (!/^[^\s~^:?*[\\\p{Cc}]+$/u.test(gitBranch))
-      throw new Refusal(`"${gitBranch}" is no branch name. Correct --git-branch.`)
+      throw new Refusal(`"${gitBranch}" is no branch name. Correct --git-branch.`, 'bad-option')
     this.remote = remoteOf(options)
     this.ref = `refs/heads/${gitBranch}`
     this.home = privateFolder()
@@ -80,6 +80,9 @@ export class Clone {
           .replace(/^hint:.*/gm, '')
           .replace(/\s+/g, ' ')
           .trim())
-    throw new Refusal(`git ${args[0] ?? ''} failed: ${cause} (check --git-url, --git-branch and the credentials)`)
+    throw new Refusal(
+      `git ${args[0] ?? ''} failed: ${cause} (check --git-url, --git-branch and the credentials)`,
+      'git',
+    )
   }
 }

@@ -24,7 +24,10 @@ export async function serveEndpoints(
   try {
     await once(server.listen(address), 'listening')
   } catch (error) {
-    throw new Refusal(`Cannot listen on ${address.host}:${address.port}: ${messageOf(error)}. Pass another --listen.`)
+    throw new Refusal(
+      `Cannot listen on ${address.host}:${address.port}: ${messageOf(error)}. Pass another --listen.`,
+      'bad-option',
+    )
   }
   return { port: (server.address() as AddressInfo).port, close: () => server.close().closeAllConnections() }
 }

@@ -20,10 +20,16 @@ const CREDENTIAL_HELPER = '!f() { if test "$1" = get; then cat "$SPECSHIFT_GIT_C
 /** The remote as git should be given it. Refuses one that holds a password, which would show in the process list. */
 export function remoteOf({ gitUrl, gitTokenFile }: GitOptions): string {
   if (/^https?:\/\/[^/]*@|^\w+:\/\/[^/@]*:[^/@]*@/i.test(gitUrl)) {
-    throw new Refusal('--git-url holds credentials. Take them out, and pass --git-token-file and --git-username.')
+    throw new Refusal(
+      '--git-url holds credentials. Take them out, and pass --git-token-file and --git-username.',
+      'bad-option',
+    )
   }
   if (gitTokenFile !== undefined && !(/^https?:\/\//.test(gitUrl) && URL.canParse(gitUrl))) {
-    throw new Refusal('--git-token-file needs a --git-url that starts with https://. For SSH, pass --git-ssh-key.')
+    throw new Refusal(
+      '--git-token-file needs a --git-url that starts with https://. For SSH, pass --git-ssh-key.',
+      'bad-option',
+    )
   }
   return existsSync(gitUrl) ? resolve(gitUrl) : gitUrl
 }
@@ -46,7 +52,8 @@ export function gitEnvironment(options: GitOptions, privateDir: string): Record<
   ]
   if (gitTokenFile !== undefined) {
     const token = readText(gitTokenFile).trim()
-    if (!/^[^\r\n]+$/.test(token)) throw new Refusal(`${gitTokenFile} must hold the token alone, on one line.`)
+    if (!/^[^\r\n]+$/.test(token))
+      throw new Refusal(`${gitTokenFile} must hold the token alone, on one line.`, 'bad-option')
     env.SPECSHIFT_GIT_CREDENTIAL = keep('credential', `username=${gitUsername}\npassword=${token}\n`)
     // For this host alone, so that a redirect cannot collect the token.
     config.push(['credential.helper', ''], [`credential.${new URL(gitUrl).origin}.helper`, CREDENTIAL_HELPER])

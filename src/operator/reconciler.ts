@@ -114,13 +114,14 @@ export class GitReconciler implements Reconciler {
     if (!existsSync(join(this.clone.folder, versionFile))) {
       throw new Refusal(
         `The branch has no ${versionFile}, so it is no values repo. Check --git-url and --git-branch, or push one that "specshift bootstrap" has seeded.`,
+        'git',
       )
     }
     const publish: RunRequest['publish'] = async (values) => {
       try {
         this.revision = await this.clone.commitAndPush(commitMessage(values, toolVersion()))
       } catch (error) {
-        throw (await this.hasNewRevision()) ? new LostRace('The branch moved during the migration.') : error
+        throw (await this.hasNewRevision()) ? new LostRace('The branch moved during the migration.', 'git') : error
       }
     }
     const options = { ...this.options, envDir: this.clone.folder }

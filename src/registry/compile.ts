@@ -115,7 +115,10 @@ function compileRelocation(from: Pattern, to: Pattern): Compiled {
   const wildcards = (pattern: Pattern): string =>
     [pattern.includes(EVERY_TEAM), pattern.filter((step) => step === EVERY_ITEM).length].join()
   if (wildcards(from) !== wildcards(to)) {
-    throw new Refusal('both paths of a relocation need the same {team} and [], or values would overwrite each other.')
+    throw new Refusal(
+      'both paths of a relocation need the same {team} and [], or values would overwrite each other.',
+      'bad-registry',
+    )
   }
   return { needs: from, edit: operations.relocation(from, to) }
 }

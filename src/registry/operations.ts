@@ -77,7 +77,7 @@ function moveWord(repo: Repo, from: Path, to: Path): void {
   if (indexes.length === 0) return
   const target = repo.get(to) ?? []
   if (!Array.isArray(target))
-    throw new Refusal(`${formatPath(to)} is not a list, so "${word}" cannot join it. Make it a list.`)
+    throw new Refusal(`${formatPath(to)} is not a list, so "${word}" cannot join it. Make it a list.`, 'cannot-edit')
   const moved = target.includes(word) ? undefined : indexes.pop()
   if (moved !== undefined) move(repo, [...listPath, moved], [...to, target.length])
   for (const index of indexes.toReversed()) repo.delete([...listPath, index])
@@ -94,7 +94,7 @@ export function mutation(pattern: Pattern, value: Value): Edit {
       try {
         repo.set(path, pipeline ? pipeline(previous ?? null) : value)
       } catch (error) {
-        throw pipeline && error instanceof Refusal ? new Refusal(`${formatPath(path)}: ${error.message}`) : error
+        throw pipeline && error instanceof Refusal ? new Refusal(`${formatPath(path)}: ${error.message}`, error) : error
       }
     }
   }

@@ -15,6 +15,7 @@ function onText(arity: number, apply: (...args: string[]) => Value): PipelineFun
       if (args.every((arg) => typeof arg === 'string')) return apply(...args)
       throw new Refusal(
         'the pipeline needs text, and the value is not text. Correct the value, or pipe it through toString.',
+        'bad-registry',
       )
     },
   }
@@ -39,7 +40,7 @@ const FUNCTIONS = new Map<string, PipelineFunction>([
       arity: 1,
       apply(value) {
         if (typeof value !== 'object') return String(value)
-        throw new Refusal('toString needs a scalar. Correct the value.')
+        throw new Refusal('toString needs a scalar. Correct the value.', 'bad-registry')
       },
     },
   ],
@@ -56,6 +57,7 @@ export function compilePipeline(source: string): (previous: Value) => Value {
   const refuse = (fault: string): Refusal =>
     new Refusal(
       `"${source}" is not a supported pipeline: ${fault} It may use .prev, "text", | and ${[...FUNCTIONS.keys()].join(', ')}.`,
+      'bad-registry',
     )
   const body = source
     .trim()

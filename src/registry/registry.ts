@@ -29,7 +29,7 @@ export function refuseFaults(faults: Fault[]): void {
   const [first, ...others] = faults
   if (!first) return
   const more = others.length > 0 ? ` ("specshift lint" lists this and ${others.length} more.)` : ''
-  throw new Refusal(`${first.file}:${first.line}: ${first.message}${more}`)
+  throw new Refusal(`${first.file}:${first.line}: ${first.message}${more}`, 'bad-registry')
 }
 
 export class Registry {

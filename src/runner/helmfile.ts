@@ -13,7 +13,7 @@ import { privateFolder } from './private-folder.js'
 import { requirePrograms } from './programs.js'
 
 export function requireHelmfileAt(path: string): void {
-  if (!existsSync(path)) throw new Refusal(`${path} does not exist. Correct --helmfile.`)
+  if (!existsSync(path)) throw new Refusal(`${path} does not exist. Correct --helmfile.`, 'bad-option')
 }
 
 export function requireHelmTools(env: ClusterOptions['env']): Promise<void> {
@@ -27,6 +27,7 @@ export async function syncHelmfile(path: string, repo: Repo, options: ClusterOpt
   if ([...stringsIn(values)].some(isEncrypted)) {
     throw new Refusal(
       'The values hold text that SOPS encrypted, which would be deployed as it is. Decrypt each such file to a .dec copy beside it.',
+      'sops',
     )
   }
   repo.secrets.addNamed(values)
@@ -59,7 +60,10 @@ export async function syncHelmfile(path: string, repo: Repo, options: ClusterOpt
     }
     const { failed, isCanceled } = await helmfile
     if (failed)
-      throw new Refusal(`helmfile sync ${isCanceled ? 'was interrupted' : 'failed; its output is in the log'}.`)
+      throw new Refusal(
+        `helmfile sync ${isCanceled ? 'was interrupted' : 'failed; its output is in the log'}.`,
+        'sync-failed',
+      )
   } finally {
     folder.remove()
   }

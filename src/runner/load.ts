@@ -20,11 +20,11 @@ export async function loadFunctions({ functions = {} }: RegistryOptions): Promis
 }
 
 async function importModule(path: string): Promise<object> {
-  if (!existsSync(path)) throw new Refusal(`${path} does not exist. Correct --functions.`)
+  if (!existsSync(path)) throw new Refusal(`${path} does not exist. Correct --functions.`, 'bad-function')
   try {
     return (await import(pathToFileURL(resolve(path)).href)) as object
   } catch (error) {
     const fix = codeOf(error) === 'ERR_UNKNOWN_FILE_EXTENSION' ? ' Compile it to JavaScript first.' : ''
-    throw new Refusal(`Cannot load the functions in ${path}: ${messageOf(error)}.${fix}`)
+    throw new Refusal(`Cannot load the functions in ${path}: ${messageOf(error)}.${fix}`, 'bad-function')
   }
 }

@@ -44,5 +44,5 @@ export async function migrateWith(options: MigrateOptions, extras: Partial<RunRe
 
 export function requireEnvDir(envDir: string | undefined): string {
   if (envDir) return envDir
-  throw new Refusal('No values repo is named. Pass --env-dir or set ENV_DIR.')
+  throw new Refusal('No values repo is named. Pass --env-dir or set ENV_DIR.', 'bad-option')
 }

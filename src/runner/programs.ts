@@ -10,5 +10,8 @@ export async function requirePrograms(names: (keyof typeof PROBES)[], env: Clust
   const missing = names.filter((_, index) => results[index]?.failed)
   if (missing.length === 0) return
   const pronoun = missing.length > 1 ? 'them' : 'it'
-  throw new Refusal(`Cannot run ${missing.join(' or ')}. Install ${pronoun}, and put ${pronoun} on PATH.`)
+  throw new Refusal(
+    `Cannot run ${missing.join(' or ')}. Install ${pronoun}, and put ${pronoun} on PATH.`,
+    'missing-program',
+  )
 }

@@ -16,10 +16,16 @@ export function renameFile(repo: Repo, fromText: string, toText: string): void {
   const sources = new Set(moves.map(([source]) => source))
   for (const [source, target] of moves) {
     if (isCompanion(source) && !isCompanion(target)) {
-      throw new Refusal(`Moving ${source} to ${target} would put secrets in a plain file. Keep the "secrets." prefix.`)
+      throw new Refusal(
+        `Moving ${source} to ${target} would put secrets in a plain file. Keep the "secrets." prefix.`,
+        'cannot-edit',
+      )
     }
     if (files.kind(target) === 'file' && !sources.has(target)) {
-      throw new Refusal(`Cannot move ${source}: ${target} already exists. Merge the two by hand, or delete one.`)
+      throw new Refusal(
+        `Cannot move ${source}: ${target} already exists. Merge the two by hand, or delete one.`,
+        'cannot-edit',
+      )
     }
   }
   const detached = moves.map(([source, target]) => [target, files.detach(source)] as const)
@@ -38,7 +44,7 @@ export function addFile(repo: Repo, pathText: string): void {
 export function deleteFile(repo: Repo, pathText: string): void {
   const path = repoPath(pathText)
   if (repo.files.kind(path) === 'folder' && repo.files.filesAt(path).length > 0) {
-    throw new Refusal(`${path} is a folder, and fileDeletions deletes files only. Name each file.`)
+    throw new Refusal(`${path} is a folder, and fileDeletions deletes files only. Name each file.`, 'cannot-edit')
   }
   for (const file of familyOf(path).slice(0, 2)) {
     if (repo.files.kind(file) !== 'file') continue

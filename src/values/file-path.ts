@@ -13,7 +13,10 @@ export function repoPath(path: string): string {
     /^\/|^[a-z]:|[\\\0]/i.test(path) ||
     segments.some((segment) => ['', '.', '..', '.git', STATE_FOLDER].includes(segment))
   ) {
-    throw new Refusal(`"${path}" is not a file of the values repo. Use a relative path that stays inside it.`)
+    throw new Refusal(
+      `"${path}" is not a file of the values repo. Use a relative path that stays inside it.`,
+      'bad-registry',
+    )
   }
   return clean
 }

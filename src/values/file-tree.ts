@@ -90,7 +90,7 @@ export class FileTree {
     const present = this.kind(path)
     if (present === kind) return
     if (present && this.filesAt(path).length > 0) {
-      throw new Refusal(`${path} is a ${present}, where a ${kind} is needed. Move it out of the way.`)
+      throw new Refusal(`${path} is a ${present}, where a ${kind} is needed. Move it out of the way.`, 'bad-values')
     }
     if (folder !== '') this.enter(folder, 'folder')
     if (kind === 'folder') this.children(path)

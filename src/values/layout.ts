@@ -115,6 +115,7 @@ function compileRule(description: FileDescription): FileRule {
     throw new Refusal(
       `"${description.file}" and "${description.path}" do not fit. Use {team} and {name} at most once each, ` +
         'in both. A path that ends in [] takes its {name} from the file.',
+      'bad-registry',
     )
   }
   return { ...description, file: repoPath(description.file), steps, isItem }

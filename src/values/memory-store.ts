@@ -21,7 +21,7 @@ export class MemoryStore implements Store {
   read(path: string): Buffer {
     const bytes = this.files.get(path)
     if (bytes) return bytes
-    throw new Refusal(`${path} does not exist. Check the path.`)
+    throw new Refusal(`${path} does not exist. Check the path.`, 'bad-values')
   }
 
   hasLeftovers(): boolean {

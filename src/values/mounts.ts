@@ -74,7 +74,10 @@ export class Mounts {
         name !== undefined &&
         (/^\.|^$|[/\\\p{Cc}]/u.test(name) || isCompanion(name) || Buffer.byteLength(name) > 230)
       ) {
-        throw new Refusal(`"${name}" cannot be part of a file name, so its value has no file to go to. Rename it.`)
+        throw new Refusal(
+          `"${name}" cannot be part of a file name, so its value has no file to go to. Rename it.`,
+          'bad-values',
+        )
       }
     }
     const isTaken = (file: string): boolean => familyOf(file).some((path) => this.context.tree.kind(path))
@@ -83,7 +86,10 @@ export class Mounts {
       file = fill(rule.file, { ...names, name: `${names.name ?? ''}-${copy}` })
     }
     if (rule.nameFrom !== 'metadata' && rule.isItem && isTaken(file)) {
-      throw new Refusal(`${file} already holds an item named "${names.name ?? ''}". Give each item its own name.`)
+      throw new Refusal(
+        `${file} already holds an item named "${names.name ?? ''}". Give each item its own name.`,
+        'bad-values',
+      )
     }
     return new Unit(this.context, rule, file, names)
   }
@@ -140,6 +146,7 @@ export class Mounts {
     if (rival) {
       throw new Refusal(
         `${rival.file} and ${unit.file} both hold ${formatPath(path) || 'the values'}. Remove or rename one.`,
+        'bad-values',
       )
     }
     const added = unit.rule.isItem ? [unit] : unit

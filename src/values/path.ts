@@ -14,13 +14,16 @@ export function parsePattern(text: string): Pattern {
   const steps = [...text.matchAll(STEP)]
   const length = steps.reduce((sum, [step]) => sum + step.length, 0)
   if (length === 0 || length < text.length) {
-    throw new Refusal(`"${text}" is not a path. Join keys with dots, as in a.b[0].c, a.b[].c or a["key.with.dots"].`)
+    throw new Refusal(
+      `"${text}" is not a path. Join keys with dots, as in a.b[0].c, a.b[].c or a["key.with.dots"].`,
+      'bad-registry',
+    )
   }
   return steps.map(([, key, index, quotedKey]) => {
     if (index !== undefined) return index === '' ? EVERY_ITEM : Number(index)
     if (key === '{team}') return EVERY_TEAM
     if (key !== undefined && /[{}]/.test(key)) {
-      throw new Refusal(`"${text}" has an unknown placeholder. The only one is {team}, as a whole key.`)
+      throw new Refusal(`"${text}" has an unknown placeholder. The only one is {team}, as a whole key.`, 'bad-registry')
     }
     return key ?? quotedKey ?? ''
   })
@@ -33,7 +36,10 @@ export function isPath(pattern: Pattern): pattern is Path {
 export function toPath(path: string | Path): Path {
   const pattern = typeof path === 'string' ? parsePattern(path) : path
   if (isPath(pattern)) return pattern
-  throw new Refusal(`"${formatPath(pattern)}" stands for many paths. Loop over values.match() of it instead.`)
+  throw new Refusal(
+    `"${formatPath(pattern)}" stands for many paths. Loop over values.match() of it instead.`,
+    'bad-registry',
+  )
 }
 
 export function formatPath(pattern: Pattern): string {

@@ -109,6 +109,7 @@ export class Repo {
     if ([...stringsIn(value)].some((text) => isEncrypted(text) && this.secrets.foundIn(text))) {
       throw new Refusal(
         `${formatPath(path)} would get a value that SOPS encrypted for another place. Decrypt its file to a .dec copy and run again.`,
+        'sops',
       )
     }
     const place = this.placeFor(path, value)
@@ -137,7 +138,10 @@ export class Repo {
     const { mount, rest } = this.mounts.locate(path)
     if (mount instanceof Unit && rest.length > 0) {
       if (isItemName(mount, rest))
-        throw new Refusal(`${formatPath(path)} names ${mount.file} and cannot be removed. Delete the whole item.`)
+        throw new Refusal(
+          `${formatPath(path)} names ${mount.file} and cannot be removed. Delete the whole item.`,
+          'cannot-edit',
+        )
       mount.delete(rest)
     } else {
       for (const unit of unitsIn(mount)) unit.detach()
@@ -160,6 +164,7 @@ export class Repo {
     throw new Refusal(
       `${formatPath(path)} has no file to go to in this layout. Put it under a path that a file holds, ` +
         'give a list item a name, or add a file for it to the "layout" of the registry.',
+      'cannot-edit',
     )
   }
 
@@ -171,10 +176,14 @@ export class Repo {
       if (shape === (wanted === 'list' ? 'map' : 'list') && this.keys(parent).length > 0) {
         throw new Refusal(
           `Cannot set ${formatPath(path)}: ${formatPath(parent)} is a ${shape}, not a ${wanted}. Correct the path or the value.`,
+          'cannot-edit',
         )
       }
       if (typeof step === 'number' && step > 0 && this.shape([...parent, step - 1]) === undefined) {
-        throw new Refusal(`Cannot set ${formatPath(path)}: the list has no item ${step - 1}. Correct the index.`)
+        throw new Refusal(
+          `Cannot set ${formatPath(path)}: the list has no item ${step - 1}. Correct the index.`,
+          'cannot-edit',
+        )
       }
     }
   }
@@ -203,7 +212,8 @@ export class Repo {
     const { mount: list } = this.mounts.locate(path.slice(0, -1))
     const { mount: item } = this.mounts.locate(path)
     if (!(item instanceof Unit) || !Array.isArray(list) || name === item.name) return
-    if (typeof name !== 'string') throw new Refusal(`${formatPath(path)}.name must be a string: it names ${item.file}.`)
+    if (typeof name !== 'string')
+      throw new Refusal(`${formatPath(path)}.name must be a string: it names ${item.file}.`, 'cannot-edit')
     if (item.rule.nameFrom === 'metadata') {
       item.name = name
       item.relabel()

@@ -8,7 +8,7 @@ const MAX_FAULTS_SHOWN = 10
 /** Reads a JSON Schema, and returns a function that refuses values which do not meet it. */
 export async function loadSchema(file: string): Promise<(values: Value) => void> {
   const schema = withoutBigInts(readYaml(file))
-  if (!isMap(schema)) throw new Refusal(`${file} is not a JSON Schema. It must be a map.`)
+  if (!isMap(schema)) throw new Refusal(`${file} is not a JSON Schema. It must be a map.`, 'schema')
   const { $schema: draft, ...rules } = schema
   const Validator =
     typeof draft === 'string' && draft.includes('2020-12')
@@ -28,10 +28,10 @@ export async function loadSchema(file: string): Promise<(values: Value) => void>
       const faults = [...new Set(validate.errors?.map(describe))]
       const more = faults.length > MAX_FAULTS_SHOWN ? [`  and ${faults.length - MAX_FAULTS_SHOWN} more`] : []
       const heading = `The migrated values do not meet ${file}, so nothing was written. Correct the values or the schema:`
-      throw new Refusal([heading, ...faults.slice(0, MAX_FAULTS_SHOWN), ...more].join('\n'))
+      throw new Refusal([heading, ...faults.slice(0, MAX_FAULTS_SHOWN), ...more].join('\n'), 'schema')
     }
   } catch (error) {
-    throw new Refusal(`${file} is not a usable JSON Schema: ${messageOf(error)}`)
+    throw new Refusal(`${file} is not a usable JSON Schema: ${messageOf(error)}`, 'schema')
   }
 }
 

@@ -39,6 +39,7 @@ export function readVersion(repo: Stamped): number {
   const fault = value === undefined || value === null ? 'is missing' : 'is not a whole number'
   throw new Refusal(
     `${document.name}: ${formatPath(repo.layout.versionPath)} ${fault}. Set it to the specVersion that these values were written for.`,
+    'wrong-version',
   )
 }
 
@@ -56,6 +57,7 @@ export function readDeferred(repo: Stamped): string[] {
   if (format === `v${DEFERRED_FORMAT}` && steps.every((step) => /^\d+\/.+/.test(step))) return steps
   throw new Refusal(
     `${document.name}: ${formatPath(path)} is damaged, or from a newer specshift. Restore it from git, or upgrade.`,
+    'wrong-version',
   )
 }
 
@@ -83,6 +85,7 @@ function requiredDocument(repo: Stamped): YamlDocument {
   throw new Refusal(
     `${repo.store.name} has no ${repo.layout.versionFile}, so its specVersion is unknown. ` +
       'Point --env-dir at the root of the values repo, or start a new one with "specshift bootstrap".',
+    'wrong-version',
   )
 }
 

@@ -33,5 +33,6 @@ export function refuseUnfinishedWrite(store: Store): void {
   throw new Refusal(
     `${store.name} is half migrated: a run is writing to it or was cut short. ` +
       'Run "specshift migrate" without --dry-run to finish it.',
+    'repo-busy',
   )
 }

@@ -25,6 +25,7 @@ export function refuseEncrypted(document: YamlDocument): void {
   throw new Refusal(
     `${name} is encrypted with SOPS, and an edit would corrupt it. Decrypt it beside itself ` +
       `(sops -d ${name} > ${name}${DECRYPTED}), run again, then encrypt the result back.`,
+    'sops',
   )
 }
 
@@ -51,7 +52,10 @@ export class Unit {
       const path = present[layer]
       const document = path === undefined ? undefined : this.context.tree.document(path)
       if (document && document.value !== null && !isMap(document.value) && this.rule.kind !== undefined) {
-        throw new Refusal(`${document.name} must be a map with kind, metadata and spec. Correct it or move it away.`)
+        throw new Refusal(
+          `${document.name} must be a map with kind, metadata and spec. Correct it or move it away.`,
+          'cannot-edit',
+        )
       }
       this[layer] = document
     }

@@ -107,6 +107,7 @@ export class YamlDocument {
       throw new Refusal(
         `${this.name} uses a YAML form that cannot be edited safely, so nothing was written. ` +
           'Rewrite the part that changes as plain "key: value" lines and run again.',
+        'cannot-edit',
       )
     }
     return this.dress(text, before)

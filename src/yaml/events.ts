@@ -22,7 +22,7 @@ export function lineAt(text: string, offset: number): number {
 
 /** Never quotes the file: the line may hold a secret. */
 export function yamlFault(name: string, text: string, offset: number, fault: string): Refusal {
-  return new Refusal(`${name}:${lineAt(text, offset)}: ${fault}`)
+  return new Refusal(`${name}:${lineAt(text, offset)}: ${fault}`, 'bad-yaml')
 }
 
 /**

@@ -8,7 +8,7 @@ import type { Value } from './value.js'
 export const MAX_FILE_BYTES = 16 * 1024 * 1024
 
 export function tooLarge(name: string, limit: number): Refusal {
-  return new Refusal(`${name} is larger than the limit of ${limit / 1024 / 1024} MiB. Split it.`)
+  return new Refusal(`${name} is larger than the limit of ${limit / 1024 / 1024} MiB. Split it.`, 'over-limit')
 }
 
 export function readBytes(path: string, name = path, limit = MAX_FILE_BYTES): Buffer {
@@ -19,8 +19,8 @@ export function readBytes(path: string, name = path, limit = MAX_FILE_BYTES): Bu
     return readFileSync(descriptor)
   } catch (error) {
     if (error instanceof Refusal) throw error
-    if (codeOf(error) === 'ENOENT') throw new Refusal(`${name} does not exist. Check the path.`)
-    throw new Refusal(`Cannot read ${name}: ${messageOf(error)}`)
+    if (codeOf(error) === 'ENOENT') throw new Refusal(`${name} does not exist. Check the path.`, 'unreadable-file')
+    throw new Refusal(`Cannot read ${name}: ${messageOf(error)}`, 'unreadable-file')
   } finally {
     if (descriptor !== undefined) closeSync(descriptor)
   }
@@ -28,7 +28,8 @@ export function readBytes(path: string, name = path, limit = MAX_FILE_BYTES): Bu
 
 /** Keeps a BOM, so that an edit can put it back. */
 export function decode(bytes: Buffer, name: string): string {
-  if (!isUtf8(bytes) || bytes.includes(0)) throw new Refusal(`${name} is not UTF-8 text. Save it as UTF-8.`)
+  if (!isUtf8(bytes) || bytes.includes(0))
+    throw new Refusal(`${name} is not UTF-8 text. Save it as UTF-8.`, 'unreadable-file')
   return bytes.toString()
 }
 

@@ -16,7 +16,7 @@ export async function run(options: Invocation & { filename: string[]; namespace:
   const { objects, skipped } = report
   // In a pipeline, this is what a failed "helm template" looks like.
   if (objects.length + skipped.length === 0)
-    throw new Refusal('The input is empty. Check the path, or the command that feeds the pipe.')
+    throw new Refusal('The input is empty. Check the path, or the command that feeds the pipe.', 'bad-manifest')
   for (const { file, line } of skipped)
     options.logger.info(`${file}:${line}: skipped: it is no manifest, which has apiVersion, kind and metadata.`)
 

@@ -28,6 +28,7 @@ export async function run(options: Invocation & ClusterOptions, named: string | 
     if (backup === undefined) {
       throw new Refusal(
         `${session.backupDir} holds no backup ${named ?? 'of this cluster'}. Check --backup-dir and --context, or name the backup's file.`,
+        'backup',
       )
     }
     if (named === undefined && backups.length > 1) {

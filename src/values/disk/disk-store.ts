@@ -23,7 +23,7 @@ export class DiskStore implements Store {
     private readonly logger: Logger,
   ) {
     if (!existsSync(name) || !statSync(name).isDirectory()) {
-      throw new Refusal(`${name} is not a folder. Point --env-dir at the root of the values repo.`)
+      throw new Refusal(`${name} is not a folder. Point --env-dir at the root of the values repo.`, 'cannot-write')
     }
     this.root = realpathSync(name)
     this.stateFolder = join(this.root, STATE_FOLDER)
@@ -37,7 +37,7 @@ export class DiskStore implements Store {
         if (kind) children.set(entry.name, kind)
       }
     } catch (error) {
-      throw new Refusal(`Cannot read the folder ${join(this.name, folder)}: ${messageOf(error)}`)
+      throw new Refusal(`Cannot read the folder ${join(this.name, folder)}: ${messageOf(error)}`, 'cannot-write')
     }
     return children
   }
@@ -79,7 +79,8 @@ export class DiskStore implements Store {
       this.refuseUnwritableFolders(entries)
       await stage(this.stateFolder, entries)
       const edited = entries.find((entry) => this.currentDigest(entry.path) !== entry.before)
-      if (edited) throw new Refusal(`${edited.path} changed during the run, so nothing was written. Run again.`)
+      if (edited)
+        throw new Refusal(`${edited.path} changed during the run, so nothing was written. Run again.`, 'cannot-write')
       await writeJournal(this.stateFolder, entries)
       await install(this.root, this.stateFolder, entries)
       removeJournal(this.stateFolder)
@@ -91,13 +92,14 @@ export class DiskStore implements Store {
     if (!this.hasUnfinishedWrite()) return
     const remaining = readJournal(this.stateFolder).filter(({ path, before, after }) => {
       if (this.resolve(repoPath(path), after !== null) !== path)
-        throw new Refusal(`${path} now lies behind a symbolic link. Undo that and run again.`)
+        throw new Refusal(`${path} now lies behind a symbolic link. Undo that and run again.`, 'cannot-write')
       const current = this.currentDigest(path)
       if (current === digest(after === null ? undefined : Buffer.from(after, 'base64'))) return false
       if (current === before) return true
       throw new Refusal(
         `An earlier run was cut short, and ${path} has been edited since. Undo that edit and run again, ` +
           `or restore the whole repo from git and delete ${join(this.name, STATE_FOLDER)}.`,
+        'cannot-write',
       )
     })
     await stage(this.stateFolder, remaining)
@@ -113,6 +115,7 @@ export class DiskStore implements Store {
       if (movedFrom !== undefined && this.resolve(movedFrom, true) !== movedFrom) {
         throw new Refusal(
           `${movedFrom} is behind a symbolic link and cannot be moved. Replace the link with what it points to.`,
+          'cannot-write',
         )
       }
       const real = this.resolve(path, after !== undefined)
@@ -138,6 +141,7 @@ export class DiskStore implements Store {
       if (entry && intended.get(path) !== entry.after && intended.get(path) !== null) {
         throw new Refusal(
           `${path} shares ${entry.path} with another file through a symbolic link, and only one of them should change. Replace the link with a copy.`,
+          'cannot-write',
         )
       }
     }
@@ -154,6 +158,7 @@ export class DiskStore implements Store {
     } catch {
       throw new Refusal(
         `${path} leads out of the values repo through a symbolic link, so nothing was written. Replace the link with a copy.`,
+        'cannot-write',
       )
     }
   }
@@ -176,7 +181,10 @@ export class DiskStore implements Store {
       while (!existsSync(join(this.root, folder))) folder = splitPath(folder)[0]
       accessSync(join(this.root, folder), constants.W_OK)
       if (statSync(join(this.root, folder)).dev !== device) {
-        throw new Refusal(`${folder} is on another file system than ${this.name}. Mount the whole repo as one.`)
+        throw new Refusal(
+          `${folder} is on another file system than ${this.name}. Mount the whole repo as one.`,
+          'cannot-write',
+        )
       }
     }
   }
@@ -201,7 +209,10 @@ export class DiskStore implements Store {
     } catch (error) {
       if (codeOf(error) === undefined) throw error
       const state = this.hasUnfinishedWrite() ? 'The next run will finish the write' : 'Nothing was changed'
-      throw new Refusal(`Cannot write to ${this.name}: ${messageOf(error)}. ${state}; remove the cause and run again.`)
+      throw new Refusal(
+        `Cannot write to ${this.name}: ${messageOf(error)}. ${state}; remove the cause and run again.`,
+        'cannot-write',
+      )
     }
   }
 }

@@ -48,6 +48,7 @@ export function readJournal(folder: string): JournalEntry[] {
   } catch {
     throw new Refusal(
       `${path} is damaged, or from a newer specshift. Finish with that release, or restore the repo from git and delete ${folder}.`,
+      'cannot-write',
     )
   }
 }

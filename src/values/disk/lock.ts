@@ -27,11 +27,12 @@ export async function lock(folder: string, logger: Logger): Promise<() => void> 
   const path = join(folder, LOCK_FILE)
   const busy = new Busy(
     `Another run has held ${folder} for ${LONGEST_WAIT_MS / 1000} s. Let it finish, then run again.`,
+    'repo-busy',
   )
 
   const acquire = (): number => {
     mkdirSync(folder, { recursive: true, mode: 0o700 })
-    if (lstatSync(folder).isSymbolicLink()) throw new Refusal(`${folder} is a symbolic link. Remove it.`)
+    if (lstatSync(folder).isSymbolicLink()) throw new Refusal(`${folder} is a symbolic link. Remove it.`, 'repo-busy')
     const descriptor = openSync(path, constants.O_RDWR | constants.O_CREAT | constants.O_NOFOLLOW)
     // The last holder deletes the file, and a lock on a deleted file excludes nobody.
     if (tryLock(descriptor) && fstatSync(descriptor).nlink > 0) return descriptor
