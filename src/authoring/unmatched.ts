@@ -1,5 +1,5 @@
 import type { FunctionTable } from '../engine/functions.js'
-import { viewOf } from '../engine/values-view.js'
+import { viewOf } from '../engine/values/values-view.js'
 import { silentLogger } from '../errors-and-logs/logger.js'
 import { messageOf } from '../errors-and-logs/refusal.js'
 import type { Change, Operation } from '../registry/compile.js'

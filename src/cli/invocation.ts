@@ -6,7 +6,6 @@ export type ExitCode = (typeof EXIT)[keyof typeof EXIT]
 /** What every command receives beside its own flags. */
 export interface Invocation {
   output: 'table' | 'json' | 'yaml'
-  requestTimeoutMs?: number | undefined
   logger: Logger
   signal: AbortSignal
 }

@@ -3,7 +3,7 @@ import type { ObjectReport } from '../annotations/object-report.js'
 import type { StripOptions } from '../annotations/strip.js'
 import type { Cluster, ClusterReader } from '../cluster/types.js'
 import type { Logger } from '../errors-and-logs/logger.js'
-import type { Values } from './values-view.js'
+import type { Values } from './values/values-view.js'
 
 export interface ValuesContext {
   values: Values

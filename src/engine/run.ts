@@ -4,7 +4,7 @@ import type { Store } from '../values/store.js'
 import { notRun, runClusterSteps } from './cluster-steps.js'
 import { type Connection, EMPTY_CLUSTER, readOnly } from './connection.js'
 import type { LedgerContent } from './ledger.js'
-import { migrateValues, type ValuesReport, type ValuesRequest } from './migrate-values.js'
+import { migrateValues, type ValuesReport, type ValuesRequest } from './values/migrate-values.js'
 import { clusterSteps, targetOf } from './plan.js'
 import { type MigrationReport, stepId } from './report.js'
 

@@ -1,4 +1,4 @@
-import type { ValuesReport } from '../engine/migrate-values.js'
+import type { ValuesReport } from '../engine/values/migrate-values.js'
 import { stepId } from '../engine/report.js'
 import { count, printable } from '../errors-and-logs/wording.js'
 

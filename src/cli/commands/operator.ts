@@ -2,17 +2,13 @@ import { destination, pino, stdTimeFunctions } from 'pino'
 import { type OperatorOptions, runOperator } from '../../operator/loop.js'
 import { EXIT, type ExitCode, type Invocation } from '../invocation.js'
 
-export async function run(
-  options: Invocation & OperatorOptions & { interval?: number; sweepInterval?: number },
-): Promise<ExitCode> {
+export async function run(options: Invocation & OperatorOptions): Promise<ExitCode> {
   const log = pino(
     { base: null, timestamp: stdTimeFunctions.isoTime, formatters: { level: (level) => ({ level }) } },
     destination({ dest: process.stderr.fd, sync: true }),
   )
   await runOperator({
     ...options,
-    intervalMs: options.interval,
-    sweepIntervalMs: options.sweepInterval,
     logger: { info: (message) => log.info(message), warn: (message) => log.warn(message) },
   })
   return EXIT.done

@@ -2,6 +2,7 @@ import groupBy from 'lodash/groupBy.js'
 import { DEFAULT_THRESHOLD, LAST_APPLIED } from '../../annotations/measure.js'
 import { scan, type ScannedObject } from '../../annotations/scan.js'
 import { ClusterSession } from '../../runner/cluster-session.js'
+import type { ClusterOptions } from '../../runner/options.js'
 import { describeObject } from '../../cluster/types.js'
 import { modeFor } from '../../engine/guard.js'
 import { count } from '../../errors-and-logs/wording.js'
@@ -10,7 +11,9 @@ import { type ScopeFlags, scopeFor } from '../scope.js'
 import { headroomBar, paragraph, table, verdict } from '../tables.js'
 import { printResult } from '../terminal.js'
 
-export async function run(options: Invocation & ScopeFlags & { exitCode?: boolean }): Promise<ExitCode> {
+export async function run(
+  options: Invocation & ClusterOptions & ScopeFlags & { exitCode?: boolean },
+): Promise<ExitCode> {
   const { threshold = DEFAULT_THRESHOLD, logger, signal } = options
   const session = new ClusterSession(options, modeFor({}, process.env))
   const report = await session.during(async () => {

@@ -1,11 +1,11 @@
 import isPlainObject from 'lodash/isPlainObject.js'
-import { Refusal } from '../errors-and-logs/refusal.js'
-import { find, teamsOf } from '../values/match.js'
-import { move } from '../values/move.js'
-import { formatPath, parsePattern, toPath } from '../values/path.js'
-import type { Repo } from '../values/repo.js'
-import { MAX_DEPTH } from '../yaml/events.js'
-import { setChild, type Value, type ValueMap } from '../yaml/value.js'
+import { Refusal } from '../../errors-and-logs/refusal.js'
+import { find, teamsOf } from '../../values/match.js'
+import { move } from '../../values/move.js'
+import { formatPath, parsePattern, toPath } from '../../values/path.js'
+import type { Repo } from '../../values/repo.js'
+import { MAX_DEPTH } from '../../yaml/events.js'
+import { setChild, type Value, type ValueMap } from '../../yaml/value.js'
 
 /** `'a.b[0]'`, or its steps as `['a', 'b', 0]`, which is safe for keys that hold dots. */
 export type ValuesPath = string | readonly (string | number)[]

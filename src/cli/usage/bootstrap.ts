@@ -1,0 +1,22 @@
+import { command } from '../command.js'
+import { text } from '../flag-types.js'
+import { changes, dryRun, envDir, functions, local, output, schema, steps } from './shared-flags.js'
+
+export default command({
+  usage: 'bootstrap',
+  summary: 'Seed or migrate a values repo, run the cluster steps, then helmfile sync',
+  flags: {
+    envDir,
+    helmfile: text('--helmfile <path>', "a platform's own helmfile or helmfile.d (default: the built-in one)"),
+    changes,
+    functions,
+    schema,
+    dryRun: dryRun('change nothing; with =server, let the cluster check each write'),
+    local,
+    ...steps,
+    output,
+  },
+  examples: ['bootstrap --env-dir ./values'],
+  load: () => import('../commands/bootstrap.js'),
+  stopsGently: true,
+})

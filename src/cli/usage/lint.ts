@@ -1,0 +1,17 @@
+import { command } from '../command.js'
+import { text } from '../flag-types.js'
+import { output } from './shared-flags.js'
+
+export default command({
+  usage: 'lint',
+  summary: 'Report every fault in a registry',
+  flags: {
+    changes: text('--changes <file>', 'the registry (default: ./values-changes.yaml, else the built-in one)'),
+    functions: text('--functions <module>', 'its custom functions (default: migrations/index.mjs beside it)'),
+    base: text('--base <ref>', 'a git ref whose versions are released, and must not change'),
+    envDir: text('--env-dir <dir>', 'a values repo, to note paths that match nothing in it'),
+    output,
+  },
+  examples: ['lint --base origin/main'],
+  load: () => import('../commands/lint.js'),
+})

@@ -1,0 +1,17 @@
+import { command } from '../command.js'
+import { choice, text } from '../flag-types.js'
+import { output } from './shared-flags.js'
+
+export default command({
+  usage: 'new <name>',
+  summary: 'Add the next version to the registry, with a function and its test',
+  flags: {
+    kind: choice('--kind <kind>', 'what the function receives', ['values', 'discovery', 'cluster']).withDefault(
+      'values',
+    ),
+    changes: text('--changes <file>', 'the registry; created if absent (default: ./values-changes.yaml)'),
+    output,
+  },
+  examples: ['new renameLogLevel', 'new labelOldConfigMaps --kind cluster'],
+  load: () => import('../commands/new.js'),
+})

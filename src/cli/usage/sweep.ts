@@ -1,0 +1,20 @@
+import { command } from '../command.js'
+import { cluster, dryRun, output, writing } from './shared-flags.js'
+import { cure, scope } from './sweep-flags.js'
+
+export default command({
+  usage: 'sweep',
+  summary: 'Strip oversized last-applied-configuration annotations, with a backup',
+  flags: {
+    ...scope,
+    dryRun: dryRun('let the server check each write, and store none'),
+    ...cure,
+    ...cluster,
+    ...writing,
+    output,
+  },
+  examples: ['sweep --dry-run', 'sweep --kinds crds --hand-over-to kubectl'],
+  load: () => import('../commands/sweep.js'),
+  streams: true,
+  stopsGently: true,
+})

@@ -1,0 +1,16 @@
+import { command } from '../command.js'
+import { choice, toggle } from '../flag-types.js'
+import { changes, envDir } from './shared-flags.js'
+
+export default command({
+  usage: 'values',
+  summary: 'Print the merged values tree, with secrets masked',
+  flags: {
+    envDir,
+    changes,
+    showSecrets: toggle('--show-secrets', 'do not mask secrets'),
+    output: choice('-o, --output <format>', 'the form of the result', ['yaml', 'json']).withDefault('yaml'),
+  },
+  examples: ['values --env-dir ./values -o json'],
+  load: () => import('../commands/values.js'),
+})
