@@ -82,7 +82,7 @@ async function applyAndFlush(
   warnOfDecryptedCopies(changes, logger)
   if (mode.files === 'preview') {
     store.check(changes)
-    const { unifiedDiff } = await import('../values/diff.js')
+    const { unifiedDiff } = await import('../../values/diff.js')
     return { ...report, diff: unifiedDiff(changes) }
   }
   if (signal.aborted) throw new Refusal('Interrupted. Nothing was written.', 'interrupted')
