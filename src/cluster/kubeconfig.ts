@@ -16,6 +16,10 @@ export interface KubeconfigChoice {
 /** The cluster and user of one context, in kubeconfig's own keys, with absolute paths. */
 export interface Access {
   server: string
+  /** The name of the context in use. A pod's service account has none. */
+  context: string | undefined
+  /** The kubeconfig's files as absolute paths, in order of precedence. A pod's service account has none. */
+  files: string[]
   cluster: ValueMap
   user: ValueMap
 }
@@ -71,7 +75,7 @@ function select(files: string[], wanted: string | undefined): Access {
   }
 
   const name = wanted ?? configs.map(({ config }) => childOf(config, 'current-context')).find(Boolean)
-  if (!name)
+  if (!name || typeof name !== 'string')
     throw new Refusal(`The kubeconfig ${files.join(', ')} has no current context. Pass --context.`, 'credentials')
   const context = lookUp('context', name)
   const cluster = lookUp('cluster', context.cluster)
@@ -82,7 +86,8 @@ function select(files: string[], wanted: string | undefined): Access {
       'credentials',
     )
   }
-  return { server, cluster, user: context.user ? lookUp('user', context.user) : {} }
+  const user = context.user ? lookUp('user', context.user) : {}
+  return { server, context: name, files: files.map((file) => resolve(file)), cluster, user }
 }
 
 function withAbsolutePaths(fields: Value | undefined, folder: string): ValueMap {
@@ -104,5 +109,6 @@ function inClusterAccess(env: Environment): Access | undefined {
   const tokenFile = join(folder, 'token')
   if (!host || !port || !existsSync(tokenFile)) return undefined
   const server = `https://${isIPv6(host) ? `[${host}]` : host}:${port}`
-  return { server, cluster: { server, 'certificate-authority': join(folder, 'ca.crt') }, user: { tokenFile } }
+  const cluster = { server, 'certificate-authority': join(folder, 'ca.crt') }
+  return { server, context: undefined, files: [], cluster, user: { tokenFile } }
 }
