@@ -48,6 +48,12 @@ export class FileTree {
   }
 
   create(path: string, style: Style): YamlDocument {
+    if (this.kind(path) === 'file') {
+      throw new Refusal(`${path} exists, but the layout does not read it, and it would be replaced. Rename it.`, {
+        code: 'cannot-edit',
+        file: path,
+      })
+    }
     const document = new YamlDocument(path, '', style)
     this.attach(path, { document })
     return document

@@ -117,9 +117,10 @@ export class Mounts {
     const families = new Map<string, { plain?: string; secret?: string }>()
     for (const [name, kind] of children) {
       if (kind !== 'file' || (!name.endsWith(DECRYPTED) && children.has(name + DECRYPTED))) continue
-      const family = families.get(plainName(name)) ?? {}
-      family[isCompanion(name) ? 'secret' : 'plain'] = joinPath(folder, name)
-      families.set(plainName(name), family)
+      // `secrets.yaml` is a file in its own right: there is no `yaml` for it to accompany.
+      const accompanies = isCompanion(name) && matcher(plainName(name)) !== undefined
+      const main = accompanies ? plainName(name) : name.replace(/\.dec$/, '')
+      families.set(main, { ...families.get(main), [accompanies ? 'secret' : 'plain']: joinPath(folder, name) })
     }
     let list: Mount | undefined
     for (const [name, family] of families) {

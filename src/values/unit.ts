@@ -2,7 +2,7 @@ import { Refusal } from '../errors-and-logs/refusal.js'
 import type { Piece, YamlDocument } from '../yaml/document.js'
 import type { Style } from '../yaml/style.js'
 import { childOf, isCollection, isMap, same, type Value, valueAt, type ValueMap } from '../yaml/value.js'
-import { companionOf, DECRYPTED, familyOf } from './file-path.js'
+import { companionOf, DECRYPTED, familyOf, isCompanion } from './file-path.js'
 import type { FileTree, RepoFile } from './file-tree.js'
 import { childLayers, type Layers } from './layers.js'
 import { type FileRule, kindOf, type Layout, type Names } from './layout.js'
@@ -59,6 +59,7 @@ export class Unit {
       }
       this[layer] = document
     }
+    if (isCompanion(this.file) && !this.secret) [this.plain, this.secret] = [undefined, this.plain]
     if (this.rule.nameFrom === 'metadata') {
       const name = valueAt(this.plain?.value ?? this.secret?.value, ['metadata', 'name'])
       if (typeof name === 'string' || typeof name === 'number') this.name = String(name)
