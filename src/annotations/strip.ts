@@ -14,7 +14,7 @@ export const METADATA = { metadataOnly: true }
 export interface StripOptions {
   threshold: number
   dryRun: boolean
-  backup: Backup
+  backup?: Backup | undefined
   handOverTo?: string | undefined
   /** A reason to leave an oversized annotation where it is. */
   reasonToKeep?: ((object: KubeObject) => string | undefined) | undefined
@@ -113,7 +113,7 @@ export class Strip {
     if (!dryRun) {
       const { apiVersion, kind, plural } = this.type
       const handedOverTo = heir && handOverTo
-      await backup.save({
+      await backup?.save({
         apiVersion,
         kind,
         plural,
@@ -133,7 +133,7 @@ export class Strip {
         ...(heir || hasParkedClaim(ownership) ? [replaceManagedFields(ownership)] : []),
       ])
     } catch (error) {
-      if (error instanceof ApiError && !error.mayHaveApplied && !dryRun) backup.retract?.()
+      if (error instanceof ApiError && !error.mayHaveApplied && !dryRun) backup?.retract?.()
       throw error
     }
     this.result = this.unconfirmed

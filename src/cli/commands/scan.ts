@@ -7,12 +7,13 @@ import { describeObject } from '../../cluster/types.js'
 import { modeFor } from '../../engine/guard.js'
 import { count } from '../../errors-and-logs/wording.js'
 import { EXIT, type ExitCode, type Invocation } from '../invocation.js'
-import { type ScopeFlags, scopeFor } from '../scope.js'
+import { scopeFor } from '../../annotations/scope.js'
+import type { ScopeSettings } from '../../annotations/settings.js'
 import { headroomBar, paragraph, table, verdict } from '../tables.js'
 import { printResult } from '../terminal.js'
 
 export async function run(
-  options: Invocation & ClusterOptions & ScopeFlags & { exitCode?: boolean },
+  options: Invocation & ClusterOptions & ScopeSettings & { exitCode?: boolean },
 ): Promise<ExitCode> {
   const { threshold = DEFAULT_THRESHOLD, logger, signal } = options
   const session = new ClusterSession(options, modeFor({}, process.env))

@@ -17,14 +17,13 @@ import type { Logger } from '../../errors-and-logs/logger.js'
 import { count } from '../../errors-and-logs/wording.js'
 import { EXIT, type ExitCode, type Invocation } from '../invocation.js'
 import { backupLine, objectParagraphs, tally } from '../report-text.js'
-import { type ScopeFlags, scopeFor } from '../scope.js'
+import { scopeFor } from '../../annotations/scope.js'
+import type { SweepSettings } from '../../annotations/settings.js'
 import { paragraph, table, verdict } from '../tables.js'
 import { printResult } from '../terminal.js'
 
-interface SweepFlags extends ScopeFlags {
+interface SweepFlags extends SweepSettings {
   dryRun?: unknown
-  handOverTo?: string
-  enableArgocdSsa?: boolean
 }
 
 export async function run(options: Invocation & ClusterOptions & SweepFlags): Promise<ExitCode> {

@@ -1,4 +1,4 @@
-import { commaList, managerName, namespaceName, size } from '../flag-parsers.js'
+import { commaList, duration, managerName, namespaceName, positive, size } from '../flag-parsers.js'
 import { parsed, text, toggle } from '../flag-types.js'
 
 export const scope = {
@@ -12,14 +12,25 @@ export const scope = {
   excludeNamespace: parsed('--exclude-namespace <list>', 'leave these namespaces out', commaList),
 }
 
-export const cure = {
+const cure = {
   handOverTo: parsed(
     '--hand-over-to <manager>',
     "give the client-side applier's fields to this field manager",
     managerName,
   ),
+  handOverFrom: parsed(
+    '--hand-over-from <manager>',
+    "give this manager's fields too; may be repeated",
+    (name, earlier: string[] = []) => [...earlier, managerName(name)],
+  ),
+  outline: toggle('--outline', 'where the writer is still client-side, shrink the annotation to its keys'),
   enableArgocdSsa: toggle(
     '--enable-argocd-ssa',
-    'add ServerSideApply=true to the Applications that own affected objects',
+    'switch the Applications of affected objects to server-side apply, and have them sync again',
   ),
+  wait: toggle('--wait', 'succeed only once those Applications are Synced'),
+  waitTimeoutMs: parsed('--wait-timeout <duration>', 'how long --wait waits (default: 5m)', positive(duration)),
 }
+
+/** For `sweep`, and for every command that runs version 72. */
+export const sweepFlags = { ...scope, ...cure }

@@ -1,14 +1,13 @@
 import { command } from '../command.js'
 import { cluster, dryRun, output, writing } from './shared-flags.js'
-import { cure, scope } from './sweep-flags.js'
+import { sweepFlags } from './sweep-flags.js'
 
 export default command({
   usage: 'sweep',
   summary: 'Strip oversized last-applied-configuration annotations, with a backup',
   flags: {
-    ...scope,
+    ...sweepFlags,
     dryRun: dryRun('let the server check each write, and store none'),
-    ...cure,
     ...cluster,
     ...writing,
     output,

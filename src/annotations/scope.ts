@@ -1,18 +1,10 @@
-import { DEFAULT_SCOPE, type Scope } from '../annotations/survey.js'
+import { DEFAULT_SCOPE, type Scope } from './survey.js'
 import type { ApiClient } from '../cluster/client.js'
 import { discover, typeNamed } from '../cluster/discovery.js'
-
-export interface ScopeFlags {
-  threshold?: number
-  kinds?: string[]
-  allKinds?: boolean
-  namespace?: string
-  selector?: string
-  excludeNamespace?: string[]
-}
+import type { ScopeSettings } from './settings.js'
 
 /** The objects that the flags ask for, and the API groups that could not be asked about. */
-export async function scopeFor(client: ApiClient, flags: ScopeFlags): Promise<{ scope: Scope; unseen: string[] }> {
+export async function scopeFor(client: ApiClient, flags: ScopeSettings): Promise<{ scope: Scope; unseen: string[] }> {
   const { kinds, allKinds, namespace } = flags
   const filters = { namespace, labelSelector: flags.selector, excludeNamespaces: flags.excludeNamespace }
   if (kinds) {
