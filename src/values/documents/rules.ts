@@ -1,0 +1,58 @@
+import type { Value } from '../../yaml/value.js'
+import { DECRYPTED } from '../file-path.js'
+import { parsePattern, type Path, type Pattern, toPath } from '../path.js'
+import { Globs } from './globs.js'
+
+/** One entry of `layout.documents`: places that each hold values of their own for the same chart. */
+export interface DocumentsDescription {
+  path: string
+  files: string[]
+  exclude?: string[] | undefined
+  within?: string | undefined
+  select?: Record<string, Value> | undefined
+  root?: string | undefined
+  override?: boolean | undefined
+  secret?: boolean | undefined
+}
+
+export interface DocumentRule {
+  /** Its place in `layout.documents`. */
+  index: number
+  path: Path
+  files: Globs
+  within: Pattern
+  select: [Pattern, Value][]
+  root: Pattern
+  override: boolean
+  secret: boolean
+}
+
+export function compileDocuments(descriptions: DocumentsDescription[]): DocumentRule[] {
+  return descriptions.map(({ path, files, exclude, within, select = {}, root, override, secret }, index) => ({
+    index,
+    path: path === '' ? [] : toPath(path),
+    files: new Globs(files, exclude),
+    within: within === undefined ? [] : parsePattern(within),
+    select: Object.entries(select).map(([key, value]) => [parsePattern(key), value]),
+    root: root === undefined ? [] : parsePattern(root),
+    override: override ?? false,
+    secret: secret ?? false,
+  }))
+}
+
+/** The file that a decrypted copy stands in for. */
+export function originalOf(path: string): string {
+  return path.endsWith(DECRYPTED) ? path.slice(0, -DECRYPTED.length) : path
+}
+
+export function coversFile(rules: readonly DocumentRule[] | undefined, path: string): boolean {
+  return rules?.some(({ files }) => files.matches(originalOf(path))) ?? false
+}
+
+/** Whether an entry marks the file as secret. */
+export function isSecretFile(rules: readonly DocumentRule[] | undefined, path: string): boolean {
+  return coversFile(
+    rules?.filter(({ secret }) => secret),
+    path,
+  )
+}
