@@ -1,3 +1,4 @@
+import partition from 'lodash/partition.js'
 import pMap from 'p-map'
 import { messageOf, Refusal } from '../errors-and-logs/refusal.js'
 import { didYouMean } from '../errors-and-logs/wording.js'
@@ -8,6 +9,8 @@ export interface DiscoveredType extends ResourceType {
   namespaced: boolean
   /** What kubectl would accept for it, in lower case. */
   names: string[]
+  /** Every version that serves it, where that is more than its own. */
+  versions?: string[]
 }
 
 export interface Discovery {
@@ -32,7 +35,7 @@ interface ResourceList {
 }
 
 /** Every kind that can be listed and patched, each at its preferred version. */
-export async function discover(client: ApiClient): Promise<Discovery> {
+export async function discover(client: Pick<ApiClient, 'read'>): Promise<Discovery> {
   const { groups } = (await client.read('/apis')) as GroupList
   const versions = groups.flatMap((group) =>
     [group.preferredVersion, ...group.versions].map(({ groupVersion }) => groupVersion),
@@ -60,13 +63,38 @@ export async function discover(client: ApiClient): Promise<Discovery> {
     const group = groupOf(type.apiVersion)
     // events.k8s.io serves the same objects as the core group.
     const key = `${type.plural}.${group === 'events.k8s.io' ? '' : group}`
-    if (!types.has(key)) types.set(key, type)
+    const known = types.get(key)
+    if (!known) types.set(key, type)
+    else if (groupOf(known.apiVersion) === group) known.versions = [...versionsOf(known), ...versionsOf(type)]
+    else known.names.push(...type.names)
   }
   return { types: [...types.values()], problems }
 }
 
+function versionsOf({ apiVersion, versions }: DiscoveredType): string[] {
+  return versions ?? [apiVersion.slice(apiVersion.indexOf('/') + 1)]
+}
+
+/** Reads KIND, KIND.GROUP and KIND.VERSION.GROUP as kubectl does, where the start of a group's name will do. */
+function findType(types: DiscoveredType[], name: string): DiscoveredType | undefined {
+  const [word = '', ...rest] = name.split('.')
+  const [version = '', ...afterVersion] = rest
+  const isFullName = ({ plural, kind }: DiscoveredType): boolean => word === plural || word === kind.toLowerCase()
+  // One kind's full name outranks another's short one.
+  const named = partition(
+    types.filter(({ names }) => names.includes(word)),
+    isFullName,
+  ).flat()
+  const inGroup = (type: DiscoveredType, group: string[]): boolean => groupOf(type.apiVersion) === group.join('.')
+  return (
+    named.find((type) => rest.length > 1 && versionsOf(type).includes(version) && inGroup(type, afterVersion)) ??
+    named.find(({ names }) => names.includes(name)) ??
+    named.find(({ apiVersion }) => groupOf(apiVersion).startsWith(rest.join('.')))
+  )
+}
+
 export function typeNamed({ types, problems }: Discovery, name: string): DiscoveredType {
-  const type = types.find(({ names }) => names.includes(name.toLowerCase()))
+  const type = findType(types, name.toLowerCase())
   if (type) return type
   const hint =
     didYouMean(
