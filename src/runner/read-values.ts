@@ -1,13 +1,25 @@
-import { silentLogger } from '../errors-and-logs/logger.js'
+import { type Logger, silentLogger } from '../errors-and-logs/logger.js'
 import type { Registry } from '../registry/registry.js'
-import { DiskStore } from '../values/disk/disk-store.js'
+import { DiskFiles } from '../values/disk/disk-files.js'
 import { Repo } from '../values/repo.js'
+import { SopsStore } from '../values/sops/sops-store.js'
 import { readVersion } from '../values/stamp.js'
-import { refuseUnfinishedWrite } from '../values/store.js'
+import { refuseUnfinishedWrite, type Store } from '../values/store.js'
+
+interface StoreOptions {
+  /** Where sops finds its keys. */
+  env?: NodeJS.ProcessEnv | undefined
+  logger?: Logger | undefined
+}
+
+/** The files of the values repo in a folder. */
+export function openStore(envDir: string, { env, logger = silentLogger }: StoreOptions = {}): Store {
+  return new SopsStore(new DiskFiles(envDir, logger), env)
+}
 
 /** Opens a values repo for reading. Refuses a folder that is none, or that is half written. */
-export function openRepo(envDir: string, registry: Registry): Repo {
-  const store = new DiskStore(envDir, silentLogger)
+export function openRepo(envDir: string, registry: Registry, options?: StoreOptions): Repo {
+  const store = openStore(envDir, options)
   refuseUnfinishedWrite(store)
   const repo = new Repo(store, registry.layout)
   readVersion(repo)

@@ -2,14 +2,14 @@ import { structuredPatch, type StructuredPatchHunk } from 'diff'
 import { printable } from '../errors-and-logs/wording.js'
 import { MaskableText } from './mask-text.js'
 import { KnownSecrets } from './secrets.js'
-import type { FileChange } from './store.js'
+import type { FileChange, Store } from './store.js'
 
 const NOTHING = Buffer.alloc(0)
 // The search for a shortest diff is quadratic in the changed lines. Past this many, the file is shown as replaced.
 const MAX_CHANGED_LINES = 10_000
 
 /** The changes in git's unified format, with secrets masked. */
-export function unifiedDiff(changes: FileChange[]): string {
+export function unifiedDiff(changes: FileChange[], store?: Store): string {
   const deleted = new Map(changes.filter(({ after }) => !after).map((change) => [change.path, change.before]))
   const isRename = ({ before, movedFrom }: FileChange): boolean => !before && deleted.has(movedFrom ?? '')
   const renamed = new Set(changes.filter(isRename).map(({ movedFrom }) => movedFrom))
@@ -19,13 +19,14 @@ export function unifiedDiff(changes: FileChange[]): string {
     .map((change) => {
       const from = isRename(change) ? (change.movedFrom ?? '') : change.path
       const before = change.before ?? deleted.get(from)
+      const isSecret = Boolean(change.secret ?? change.encrypt) || (before !== undefined && store?.isEncrypted(from))
       const [oldText, newText] = [
-        MaskableText.of(from, before ?? NOTHING),
-        MaskableText.of(change.path, change.after ?? NOTHING),
+        MaskableText.of(from, before ?? NOTHING, isSecret),
+        MaskableText.of(change.path, change.after ?? NOTHING, isSecret),
       ]
       return { from, to: change.path, before, after: change.after, oldText, newText }
     })
-  const secrets = new KnownSecrets()
+  const secrets = store?.secrets ?? new KnownSecrets()
   for (const { oldText, newText } of files) for (const text of [oldText, newText]) text?.reportSecrets(secrets)
 
   const lines = files.flatMap(({ from, to, before, after, oldText, newText }) => {

@@ -19,21 +19,22 @@ export class MaskableText {
   private constructor(
     path: string,
     readonly text: string,
+    isSecret: boolean,
   ) {
     this.body = normalize(text)
     this.root = parseSyntax(this.body, path)
-    this.isCompanion = isCompanion(path)
+    this.isCompanion = isSecret || isCompanion(path)
   }
 
   /** Nothing where secrets cannot be told from the rest, and so no content may be shown. */
-  static of(path: string, bytes: Buffer): MaskableText | undefined {
+  static of(path: string, bytes: Buffer, isSecret = false): MaskableText | undefined {
     try {
       const text = decode(bytes, path)
       const value = parseYaml(text, path)
       const isStructured = isCollection(value) || value === null
       const hasLines = text.includes('\n') || !text.includes('\r')
       return text === '' || (/\.(ya?ml|json)(\.dec)?$/.test(path) && isStructured && hasLines)
-        ? new MaskableText(path, text)
+        ? new MaskableText(path, text, isSecret)
         : undefined
     } catch (error) {
       if (error instanceof Refusal) return undefined

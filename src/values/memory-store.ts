@@ -1,11 +1,22 @@
 import { Refusal } from '../errors-and-logs/refusal.js'
-import type { EntryKind, FileChange, Store } from './store.js'
+import { SopsStore } from './sops/sops-store.js'
+import type { EntryKind, FileChange, StoredFiles } from './store.js'
 
 /** A values repo that has no folder. */
-export class MemoryStore implements Store {
+export class MemoryStore extends SopsStore {
+  constructor(
+    name: string,
+    readonly files = new Map<string, Buffer>(),
+    env?: NodeJS.ProcessEnv,
+  ) {
+    super(new MemoryFiles(name, files), env)
+  }
+}
+
+class MemoryFiles implements StoredFiles {
   constructor(
     readonly name: string,
-    readonly files = new Map<string, Buffer>(),
+    private readonly files: Map<string, Buffer>,
   ) {}
 
   list(folder: string): Map<string, EntryKind> {

@@ -1,10 +1,13 @@
 import words from 'lodash/words.js'
-import { entriesOf, isCollection, isMap, type Key, setChild, type Value } from '../yaml/value.js'
+import type { Logger } from '../errors-and-logs/logger.js'
+import { childOf, entriesOf, isCollection, isMap, type Key, setChild, type Value } from '../yaml/value.js'
 
 export const MASK = '***'
 
 const SECRET_WORD = /^(passwords?|passwd|passphrase|tokens?|keys?|credentials?)$/i
 const SECRET_ENDING = /(password|passwd|token|key|secret)$/i
+const CREDENTIAL = /(password|passwd|passphrase|token|(api|access|secret|private)key|clientsecret)$/i
+const ENVELOPE: Key[] = ['apiVersion', 'kind', 'metadata', 'name']
 const URL_WITH_PASSWORD = /:\/\/[^/\s:@]*:[^/\s@]+@/
 // Shorter secrets turn up inside other text by chance.
 const SHORTEST_SEARCHED = 8
@@ -13,12 +16,22 @@ function namesSecret(key: Key): boolean {
   return typeof key === 'string' && (SECRET_ENDING.test(key) || words(key).some((word) => SECRET_WORD.test(word)))
 }
 
+/** Narrower than what is masked: the value itself is a credential, and not the name of a Secret or of a key in one. */
+export function namesCredential(key: Key): boolean {
+  return typeof key === 'string' && CREDENTIAL.test(key.replace(/[-_]/g, ''))
+}
+
 /** Whether everything at this key is to be masked. That includes the `value` beside `name: DB_PASSWORD`. */
 export function isSecretSlot(parent: Value, key: Key): boolean {
   return (
     namesSecret(key) ||
     (key === 'value' && isMap(parent) && typeof parent.name === 'string' && namesSecret(parent.name))
   )
+}
+
+/** The keys that say what a file is, in one that keeps its values under `spec`. */
+export function isEnvelope(document: Value, key: Key): boolean {
+  return ENVELOPE.includes(key) && childOf(document, 'spec') !== undefined
 }
 
 export function isEncrypted(text: string): boolean {
@@ -60,8 +73,10 @@ export class KnownSecrets {
     }
   }
 
-  /** Adds what stands under keys that name a secret. */
-  addNamed(value: Value): void {
+  /** Adds what stands under keys that name a secret. `path` leads to the value. */
+  addNamed(value: Value | undefined, path: readonly Key[] = []): void {
+    if (value === undefined) return
+    if (path.some(namesSecret) || looksSecret(value)) this.add(value)
     for (const [key, child] of isCollection(value) ? entriesOf(value) : []) {
       if (isSecretSlot(value, key) || looksSecret(child)) this.add(child)
       else this.addNamed(child)
@@ -83,6 +98,16 @@ export class KnownSecrets {
       if (secret) redacted = redacted.replaceAll(secret, MASK)
     }
     return redacted
+  }
+}
+
+export function maskedLogger(logger: Logger, secrets: KnownSecrets): Logger {
+  // A function written in JavaScript may log anything.
+  const mask = (message: unknown): string => secrets.redact(String(message))
+  return {
+    info: (message) => logger.info(mask(message)),
+    warn: (message) => logger.warn(mask(message)),
+    progress: (message) => logger.progress?.(mask(message)),
   }
 }
 

@@ -1,4 +1,5 @@
 import { Refusal } from '../errors-and-logs/refusal.js'
+import type { KnownSecrets } from './secrets.js'
 
 export type EntryKind = 'file' | 'folder'
 
@@ -10,11 +11,20 @@ export interface FileChange {
   after?: Buffer | undefined
   /** Where a moved file was. */
   movedFrom?: string | undefined
+  /** All of it is masked in a diff, and only its owner may read a new one. A companion need not say so. */
+  secret?: boolean | undefined
+  /**
+   * Encrypts a new file: by the rule that `.sops.yaml` has for it, or else for the recipients of the encrypted file
+   * that is stored at `like`. A file that was encrypted stays so without being asked.
+   */
+  encrypt?: { like?: string | undefined } | undefined
 }
 
-/** Where a values repo is kept. Paths are relative to its root, with forward slashes. */
-export interface Store {
+/** A repo's files as they are kept. Paths are relative to its root, with forward slashes. */
+export interface StoredFiles {
   readonly name: string
+  /** Its folder, if it has one. */
+  readonly root?: string | undefined
   list(folder: string): Map<string, EntryKind>
   read(path: string): Buffer
   /** Whether a run is at work here, or was cut short. */
@@ -26,6 +36,20 @@ export interface Store {
   check(changes: FileChange[]): void
   /** Makes all of the changes or none, the last one last. */
   commit(changes: FileChange[]): Promise<void>
+}
+
+/** A repo's files in clear text. Those that SOPS encrypted are decrypted when read, and encrypted when committed. */
+export interface Store extends Omit<StoredFiles, 'check'> {
+  /** What to mask in all that a run prints. Every value that is decrypted joins it. */
+  readonly secrets: KnownSecrets
+  /** Needs no key. */
+  isEncrypted(path: string): boolean
+  /** Needs no key, and so gives an encrypted file as it is: keys in the clear, and values that are not data. */
+  readStored(path: string): Buffer
+  /** Refuses changes that `commit` would refuse. */
+  check(changes: FileChange[]): Promise<void>
+  /** The changes as `commit` would write them, encrypted where they must be. */
+  asStored(changes: FileChange[]): Promise<FileChange[]>
 }
 
 export function refuseUnfinishedWrite(store: Store): void {

@@ -1,0 +1,49 @@
+import { Refusal } from '../../errors-and-logs/refusal.js'
+import { childOf, entriesOf, isCollection, same, type Value } from '../../yaml/value.js'
+import { formatPath, type Path } from '../path.js'
+import { isEncrypted, type KnownSecrets } from '../secrets.js'
+import type { EncryptedFile } from './decrypt.js'
+import { documentsIn, scalarsIn } from './encrypted-file.js'
+
+/** A file may encrypt some of its keys only, and a secret may have been put under one of the others. */
+export function refuseExposedSecrets(
+  { path, bytes }: EncryptedFile,
+  original: EncryptedFile | undefined,
+  secrets: KnownSecrets,
+): void {
+  const wasVisible = new Set(original && visibleIn(original.bytes).map(([, value]) => value))
+  const exposed = visibleIn(bytes).find(([, value]) => !wasVisible.has(value) && secrets.foundIn(value))
+  if (!exposed) return
+  throw new Refusal(
+    `${path} would hold a secret in the clear at ${formatPath(exposed[0])}, because its SOPS settings do not encrypt that key. ` +
+      'Nothing was written. Choose another key, or encrypt the file anew with settings that cover this one.',
+    { code: 'secret', file: path },
+  )
+}
+
+/** sops reads YAML by rules of its own: it turns `off` into a string, and a date into a time. */
+export function refuseAlteredValues(path: string, intended: Buffer, readBack: Buffer): void {
+  const [wanted = [], got = []] = [intended, readBack].map(documentsIn)
+  if (same(wanted, got)) return
+  const place = formatPath(firstDifference(wanted, got).slice(1)) || 'its content'
+  throw new Refusal(
+    `sops would change the value of ${place} in ${path}, so nothing was written. ` +
+      'Write that value as a quoted string, true, false or a plain number, and run again.',
+    { code: 'sops', file: path },
+  )
+}
+
+function visibleIn(bytes: Buffer): [Path, Value][] {
+  return (documentsIn(bytes) ?? []).flatMap((document) =>
+    [...scalarsIn(document)].filter(
+      ([[key = ''], value]) => key !== 'sops' && !(typeof value === 'string' && isEncrypted(value)),
+    ),
+  )
+}
+
+function firstDifference(wanted: Value, got: Value | undefined): Path {
+  for (const [key, child] of isCollection(wanted) ? entriesOf(wanted) : []) {
+    if (!same(child, childOf(got, key))) return [key, ...firstDifference(child, childOf(got, key))]
+  }
+  return []
+}

@@ -1,0 +1,60 @@
+import { spawnSync } from 'node:child_process'
+import { devNull } from 'node:os'
+import { codeOf, Refusal } from '../../errors-and-logs/refusal.js'
+import { DECRYPTED } from '../file-path.js'
+import type { SopsFormat } from './encrypted-file.js'
+
+export const SOPS_TIMEOUT_MS = 120_000
+const NO_KEY = 128
+
+export interface EncryptedFile {
+  path: string
+  format: SopsFormat
+  bytes: Buffer
+}
+
+export function formatFlags(format: SopsFormat): string[] {
+  return ['--input-type', format, '--output-type', format]
+}
+
+/** The clear text, which passes through pipes only. */
+export function decrypt({ path, format, bytes }: EncryptedFile, env: NodeJS.ProcessEnv): Buffer {
+  const { status, stdout, stderr, error } = spawnSync(
+    'sops',
+    ['--config', devNull, 'decrypt', ...formatFlags(format)],
+    {
+      // sops takes a BOM for part of the first key in some formats.
+      input: bytes.toString().replace(/^\ufeff/, ''),
+      env,
+      maxBuffer: Infinity,
+      timeout: SOPS_TIMEOUT_MS,
+    },
+  )
+  if (status === 0) return stdout
+  const cause = whySopsFailed({ code: codeOf(error), exitCode: status, stderr: error ? '' : stderr.toString() })
+  const word = /^[\w./-]+$/.test(path) ? path : `'${path.replaceAll("'", "'\\''")}'`
+  throw new Refusal(
+    `${path} is encrypted, and this run needs its values. ${cause} Or decrypt it beside itself ` +
+      `(sops -d ${word} > ${word}${DECRYPTED}), run again, then encrypt the result back.`,
+    { code: 'sops', file: path },
+  )
+}
+
+interface Failure {
+  code?: string | undefined
+  exitCode?: number | null | undefined
+  stderr: string
+}
+
+/** The cause and its fix. */
+export function whySopsFailed({ code, exitCode, stderr }: Failure): string {
+  if (code === 'ENOENT' || code === 'EACCES') return 'Cannot run sops. Install sops 3.10 or later, and put it on PATH.'
+  if (code === 'ETIMEDOUT') return `sops gave no answer in ${SOPS_TIMEOUT_MS / 1000} s. Check that it reaches its keys.`
+  if (exitCode === NO_KEY) {
+    const recipients = [...stderr.matchAll(/^ {2}(\S+): FAILED/gm)].map(([, recipient]) => recipient).join(', ')
+    return `sops has no key for it${recipients && ` (${recipients})`}. Give it one, as with SOPS_AGE_KEY_FILE.`
+  }
+  if (stderr.includes('MAC mismatch')) return 'It was edited without sops, and fails its checksum. Restore it from git.'
+  const [said = ''] = stderr.trim().split('\n')
+  return `sops failed${said && `: ${said.replace(/\.$/, '')}`}. Check the file with sops 3.10 or later.`
+}

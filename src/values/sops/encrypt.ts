@@ -1,0 +1,86 @@
+import { execa } from 'execa'
+import { existsSync, readFileSync, writeFileSync } from 'node:fs'
+import { devNull } from 'node:os'
+import { dirname, join } from 'node:path'
+import { Refusal } from '../../errors-and-logs/refusal.js'
+import { type EncryptedFile, formatFlags, SOPS_TIMEOUT_MS, whySopsFailed } from './decrypt.js'
+import { formatByName, type SopsFormat } from './encrypted-file.js'
+
+// It fails when it is called again, which is how sops answers a text that it cannot parse.
+const EDITOR = `/bin/sh -c 'command -p mv -- "$TMPDIR/clear" "$1"' sh`
+const UNCHANGED = 200
+const NO_RULE = /no matching creation rules|config file not found/
+
+interface Result {
+  failed: boolean
+  stdout: Uint8Array
+  stderr: Uint8Array
+  exitCode?: number | undefined
+  code?: string | undefined
+  timedOut: boolean
+}
+
+/** Encrypts the new text of one file. */
+export class Encryption {
+  constructor(
+    private readonly path: string,
+    private readonly clear: Buffer,
+    private readonly env: NodeJS.ProcessEnv,
+  ) {}
+
+  /**
+   * With the model's data key and recipients, so that a value which it holds too keeps its ciphertext. Only `sops edit`
+   * does that, and it wants the clear text in a file: `folder` must be private.
+   */
+  async like(model: EncryptedFile, folder: string): Promise<EncryptedFile> {
+    const [file, config] = [join(folder, 'file'), join(folder, 'config')]
+    writeFileSync(file, model.bytes.toString().replace(/^\ufeff/, ''))
+    writeFileSync(config, JSON.stringify(indentOf(model)))
+    writeFileSync(join(folder, 'clear'), this.clear, { mode: 0o600 })
+    const env = { ...this.env, TMPDIR: folder, SOPS_EDITOR: EDITOR }
+    const result = await run(['--config', config, 'edit', ...formatFlags(model.format), file], env)
+    if (result.exitCode !== UNCHANGED) this.outputOf(result)
+    return { path: this.path, format: model.format, bytes: readFileSync(file) }
+  }
+
+  /** As `sops encrypt` would in the file's folder. Nothing where no `.sops.yaml` has a rule for the file. */
+  async byRule(root: string): Promise<EncryptedFile | undefined> {
+    const format = formatByName(this.path)
+    const target = join(root, this.path)
+    let folder = dirname(target)
+    while (!existsSync(folder)) folder = dirname(folder)
+    const args = ['encrypt', '--filename-override', target, ...formatFlags(format)]
+    const result = await run(args, this.env, this.clear, folder)
+    if (result.failed && NO_RULE.test(Buffer.from(result.stderr).toString())) return undefined
+    return { path: this.path, format, bytes: this.outputOf(result) }
+  }
+
+  /** What the next reader will get. */
+  async readBack(format: SopsFormat, bytes: Buffer): Promise<Buffer> {
+    return this.outputOf(await run(['--config', devNull, 'decrypt', ...formatFlags(format)], this.env, bytes))
+  }
+
+  private outputOf({ failed, stdout, stderr, exitCode, code, timedOut }: Result): Buffer {
+    if (!failed) return Buffer.from(stdout)
+    const cause = whySopsFailed({
+      code: timedOut ? 'ETIMEDOUT' : code,
+      exitCode,
+      stderr: Buffer.from(stderr).toString(),
+    })
+    throw new Refusal(`Cannot encrypt ${this.path}, so nothing was written. ${cause}`, {
+      code: 'sops',
+      file: this.path,
+    })
+  }
+}
+
+function run(args: string[], env: NodeJS.ProcessEnv, input: Buffer = Buffer.alloc(0), cwd = '.'): Promise<Result> {
+  const options = { env, extendEnv: false, input, cwd, timeout: SOPS_TIMEOUT_MS } as const
+  return execa('sops', args, { ...options, encoding: 'buffer', stripFinalNewline: false, reject: false })
+}
+
+/** sops lays a file out anew. With the indent that it had, only the changed lines differ. */
+function indentOf({ bytes, format }: EncryptedFile): object {
+  const indent = (format === 'yaml' ? /^sops:\r?\n( +)/m : /^( +)"/m).exec(bytes.toString())?.[1]?.length
+  return indent === undefined ? {} : { stores: { yaml: { indent }, json: { indent }, json_binary: { indent } } }
+}
