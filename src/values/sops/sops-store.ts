@@ -84,7 +84,7 @@ export class SopsStore implements Store {
       const original = (movedFrom === undefined ? undefined : this.seen.get(movedFrom)) ?? replaced ?? undefined
       if (!original && !encrypt) return change
       const [before, after] = [storedForm(change.before, replaced), storedForm(change.after, original)]
-      if (!after || storedFormat(path, after)) return { ...change, before, after }
+      if (!after || original?.bytes.equals(after)) return { ...change, before, after }
       const like = original ? undefined : encrypt?.like
       const model = like !== undefined && this.isEncrypted(like) ? (this.seen.get(like) ?? undefined) : undefined
       const toEncrypt = { ...change, before, after, original, model }
