@@ -1,6 +1,8 @@
 import { legacyHookDecode } from '@exodus/bytes/encoding-lite.js'
+import attempt from 'lodash/attempt.js'
+import isError from 'lodash/isError.js'
 import { statSync } from 'node:fs'
-import { join } from 'node:path'
+import { basename, join } from 'node:path'
 import { globSync } from 'tinyglobby'
 import { Refusal } from '../errors-and-logs/refusal.js'
 import { construct } from '../yaml/construct.js'
@@ -23,6 +25,13 @@ export function isManifest(value: Value): value is Manifest {
   return isMap(value) && typeof value.apiVersion === 'string' && typeof value.kind === 'string' && isMap(value.metadata)
 }
 
+/** Flux has a kind of the same name, which is an object like any other. */
+export function isKustomization({ file, value }: Located): boolean {
+  const apiVersion = childOf(value, 'apiVersion')
+  if (typeof apiVersion === 'string') return apiVersion.startsWith('kustomize.config.k8s.io/')
+  return /^kustomization(\.ya?ml)?$/i.test(basename(file))
+}
+
 /** Every document in the files and folders. "-" is standard input. */
 export async function* readManifests(paths: string[], stdin: AsyncIterable<Buffer>): AsyncGenerator<Located> {
   for (const path of new Set(paths)) {
@@ -33,7 +42,7 @@ export async function* readManifests(paths: string[], stdin: AsyncIterable<Buffe
 
 function filesAt(path: string): string[] {
   if (!statSync(path, { throwIfNoEntry: false })?.isDirectory()) return [path]
-  const files = globSync('**/*.{yaml,yml,json}', {
+  const files = globSync(['**/*.{yaml,yml,json}', '**/Kustomization'], {
     cwd: path,
     ignore: ['**/node_modules/**'],
     caseSensitiveMatch: false,
@@ -56,11 +65,44 @@ async function readAll(stream: AsyncIterable<Buffer>): Promise<Buffer> {
 function* documentsIn(file: string, bytes: Buffer): Generator<Located> {
   // kubectl also reads UTF-16 with a BOM, which is what PowerShell's ">" writes.
   const text = normalize(legacyHookDecode(bytes, 'utf-8'))
+  const objects = text.trimStart().startsWith('{') ? splitAfterObjects(text) : []
+  if (objects.length < 2 || !isJson(objects[0] ?? '')) return yield* yamlDocumentsIn(file, text, 1)
+
+  // One JSON object after another, as jq and "kubectl -o json" print them, is not YAML.
+  let line = 1
+  for (const object of objects) {
+    if (!isJson(object)) {
+      const message = `${file}:${line}: the object that starts here is not valid JSON. Correct it and run again.`
+      throw new Refusal(message, { code: 'bad-manifest', file, line })
+    }
+    yield* yamlDocumentsIn(file, `${object.trimEnd()}\n`, line)
+    line += object.split('\n').length - 1
+  }
+}
+
+/** Cuts where a "{" follows a "}" outside a string, which within one JSON value it never does. */
+function splitAfterObjects(text: string): string[] {
+  const starts = [0]
+  for (let [at, last, isInString] = [0, '', false]; at < text.length; at++) {
+    const character = text.charAt(at)
+    if (isInString && character === '\\') at++
+    else if (character === '"') isInString = !isInString
+    else if (character === '{' && last === '}' && !isInString) starts.push(at)
+    if (character > ' ') last = character
+  }
+  return starts.map((start, index) => text.slice(start, starts[index + 1]))
+}
+
+function isJson(text: string): boolean {
+  return !isError(attempt((): unknown => JSON.parse(text)))
+}
+
+function* yamlDocumentsIn(file: string, text: string, firstLine: number): Generator<Located> {
   const events = eventsOf(text, file)
   const nodeValues: Value[] = []
   const documents = construct(events, text, file, { kubectlKeys: true, nodeValues })
 
-  let [line, position, event] = [1, 0, 0]
+  let [line, position, event] = [firstLine, 0, 0]
   // Documents and items come in order, so one pass over the text serves them all.
   const lineOf = (value: Value): number => {
     event = Math.max(event, nodeValues.indexOf(value, event))

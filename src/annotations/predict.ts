@@ -23,7 +23,7 @@ export function predictAnnotationBytes(manifest: ValueMap, namespace: string | u
 }
 
 /** The length of a value as Go's compact JSON. */
-function goJsonBytes(value: Value): number {
+export function goJsonBytes(value: Value): number {
   if (typeof value === 'string') {
     const escaped = value.replace(/[<>&\u2028\u2029]/g, 'uXXXXX').replace(/\p{Cs}/gu, '\ufffd')
     return Buffer.byteLength(JSON.stringify(escaped))

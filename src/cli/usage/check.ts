@@ -1,16 +1,18 @@
 import { command } from '../command.js'
 import { namespaceName } from '../flag-parsers.js'
-import { parsed, texts } from '../flag-types.js'
+import { choice, parsed, texts, toggle } from '../flag-types.js'
 import { output } from './shared-flags.js'
 
 export default command({
   usage: 'check',
-  summary: 'Predict the annotation bytes that client-side apply would write, with no cluster',
+  summary: 'Tell which manifests the API server would refuse for their size, with no cluster',
   flags: {
     filename: texts('-f, --filename <path...>', 'files or folders, or - for standard input').required(),
     namespace: parsed('-n, --namespace <name>', 'for objects that name none', namespaceName).withDefault('default'),
+    applier: choice('--applier <tool>', 'judge for this tool alone', ['kubectl', 'argocd']),
+    serverSide: toggle('--server-side', 'the tool applies server-side, so judge by the limits that remain'),
     output,
   },
-  examples: ['check -f ./crds', 'check -f - < rendered.yaml'],
+  examples: ['check -f ./crds', 'check -f - --applier argocd < rendered.yaml'],
   load: () => import('../commands/check.js'),
 })
