@@ -1,44 +1,31 @@
-import { KubeConfig } from '@kubernetes/client-node/dist/config.js'
-import type { Agent, OutgoingHttpHeaders } from 'node:http'
-import type { RequestOptions } from 'node:https'
-import pTimeout from 'p-timeout'
+import type { OutgoingHttpHeaders } from 'node:http'
+import type { Agent } from 'node:https'
 import { messageOf, Refusal } from '../errors-and-logs/refusal.js'
 import { readText } from '../yaml/read.js'
-import type { Access } from './kubeconfig.js'
+import { isMap, type ValueMap } from '../yaml/value.js'
+import { runExecPlugin } from './exec-plugin.js'
+import { type Grant, grantFor, type Login } from './grant.js'
+import { type Access, listAt, textAt } from './kubeconfig.js'
 
-export interface Grant {
-  headers: OutgoingHttpHeaders
-  auth: string | null | undefined
-  agent: Agent
-}
-
-// Long enough for a person to finish a plugin's browser login.
-const PLUGIN_TIMEOUT_MS = 120_000
-
-/** Holds one set of credentials and one connection pool, and renews them when the server rejects them. */
+/** Holds one set of credentials and one connection pool, and renews them when they expire or are rejected. */
 export class Credentials {
-  private grant: Promise<Grant> | undefined
-  private pool: { agent: Agent; identity: string } | undefined
+  private held: { grant: Grant; expiresAt: number } | undefined
+  private pending: Promise<Grant> | undefined
+  private pool: { agent: Agent; identity: string | undefined } | undefined
 
-  constructor(private readonly access: Access) {}
+  constructor(
+    private readonly access: Access,
+    private readonly signal: AbortSignal | undefined,
+  ) {}
 
-  current(): Promise<Grant> {
-    return (this.grant ??= this.obtain().catch((error: unknown) => {
-      this.grant = undefined
-      // A JSON error quotes the plugin's output, which may be a token.
-      const cause = messageOf(error).includes('JSON')
-        ? 'the exec plugin did not print an ExecCredential'
-        : messageOf(error).trim()
-      throw new Refusal(
-        `Cannot get credentials from the kubeconfig: ${cause}. Check that kubectl works with it.`,
-        'credentials',
-      )
-    }))
+  async current(): Promise<Grant> {
+    if (this.held && Date.now() < this.held.expiresAt) return this.held.grant
+    return (this.pending ??= this.obtain().finally(() => (this.pending = undefined)))
   }
 
   /** Many requests may see the same rejection. Only the first one renews. */
-  renew(rejected: Promise<Grant>): Promise<Grant> {
-    if (this.grant === rejected) this.grant = undefined
+  renew(rejected: Grant): Promise<Grant> {
+    if (this.held?.grant === rejected) this.held = undefined
     return this.current()
   }
 
@@ -47,34 +34,41 @@ export class Credentials {
   }
 
   private async obtain(): Promise<Grant> {
-    const options: RequestOptions & { headers: OutgoingHttpHeaders } = { headers: {} }
-    await pTimeout(this.kubeConfig().applyToHTTPSOptions(options), { milliseconds: PLUGIN_TIMEOUT_MS })
-    const groups = this.access.user['as-groups']
-    if (Array.isArray(groups))
-      options.headers['Impersonate-Group'] = groups.filter((group) => typeof group === 'string')
-
-    // The library makes a new agent each time, which would mean new TLS connections.
-    const identity = String(options.cert)
-    if (this.pool?.identity !== identity)
-      this.pool = { agent: Object.assign(options.agent as Agent, { keepAlive: true }), identity }
-    return { headers: options.headers, auth: options.auth, agent: this.pool.agent }
+    const { cluster, user, env } = this.access
+    try {
+      const { fields, expiresAt = Infinity } = await this.logIn()
+      const { headers, auth, agent } = await grantFor(cluster, fields, env)
+      // A new agent would mean new TLS connections, which only a new certificate needs.
+      const identity = textAt(fields, 'client-certificate-data')
+      if (!this.pool || this.pool.identity !== identity) this.pool = { agent, identity }
+      const grant = { headers: { ...headers, ...impersonation(user) }, auth, agent: this.pool.agent }
+      this.held = { grant, expiresAt }
+      return grant
+    } catch (error) {
+      if (error instanceof Refusal && error.code === 'interrupted') throw error
+      // A JSON error quotes what it read, which may be a token.
+      const cause = error instanceof SyntaxError ? 'the login did not answer in JSON' : messageOf(error).trim()
+      throw new Refusal(
+        `Cannot get credentials from the kubeconfig: ${cause.replace(/\.$/, '')}. Check that kubectl works with it.`,
+        'credentials',
+      )
+    }
   }
 
-  private kubeConfig(): KubeConfig {
-    const { server, cluster, user } = this.access
-    // The library knows no `tokenFile`, and refuses plain HTTP unless told to skip TLS checks.
-    const token = typeof user.tokenFile === 'string' && user.tokenFile !== '' ? tokenIn(user.tokenFile) : user.token
-    const insecure = server.startsWith('http:') || cluster['insecure-skip-tls-verify']
-    const config = new KubeConfig()
-    config.loadFromString(
-      JSON.stringify({
-        'current-context': 'chosen',
-        contexts: [{ name: 'chosen', context: { cluster: 'chosen', user: 'chosen' } }],
-        clusters: [{ name: 'chosen', cluster: { ...cluster, 'insecure-skip-tls-verify': insecure } }],
-        users: [{ name: 'chosen', user: { ...user, token, exec: withExecInfo(user.exec) } }],
-      }),
-    )
-    return config
+  /** In kubectl's order: what the kubeconfig itself holds comes before a plugin. */
+  private async logIn(): Promise<Login> {
+    const { exec, ...fields } = this.access.user
+    const has = (key: string): boolean => Boolean(textAt(fields, key) ?? textAt(fields, `${key}-data`))
+    const tokenFile = textAt(fields, 'tokenFile')
+    if (tokenFile) return { fields: { ...fields, token: tokenIn(tokenFile) } }
+    if (has('token') || has('username')) return { fields }
+    if (textAt(fields['auth-provider'], 'name') === 'oidc') {
+      const { logInWithOidc } = await import('./oidc.js')
+      const { token, expiresAt } = await logInWithOidc(this.access)
+      return { fields: { ...fields, 'auth-provider': null, token }, expiresAt }
+    }
+    const hasCertificate = has('client-certificate') && has('client-key')
+    return isMap(exec) && !hasCertificate ? runExecPlugin(exec, this.access, this.signal) : { fields }
   }
 }
 
@@ -85,14 +79,25 @@ function tokenIn(file: string): string {
   return token
 }
 
-/** Plugins read the API version to answer in from this variable, which the library does not set. */
-function withExecInfo(exec: unknown): unknown {
-  if (typeof exec !== 'object' || exec === null) return undefined
-  const { apiVersion, env, args } = exec as { apiVersion?: string; env?: unknown[] | null; args?: unknown[] | null }
-  const info = JSON.stringify({ apiVersion, kind: 'ExecCredential', spec: { interactive: false } })
-  return {
-    ...exec,
-    args: (args ?? []).map(String),
-    env: [...(env ?? []), { name: 'KUBERNETES_EXEC_INFO', value: info }],
-  }
+function impersonation(user: ValueMap): OutgoingHttpHeaders {
+  const extra = isMap(user['as-user-extra']) ? user['as-user-extra'] : {}
+  const headers = [
+    ['Impersonate-User', [user.as]],
+    ['Impersonate-Uid', [user['as-uid']]],
+    ['Impersonate-Group', listAt(user, 'as-groups')],
+    ...Object.keys(extra).map((key) => [`Impersonate-Extra-${headerSafe(key)}`, listAt(extra, key)] as const),
+  ] as const
+  return Object.fromEntries(
+    headers.flatMap(([name, values]) => {
+      // Node sends one byte for each character, and the server reads UTF-8.
+      const texts = values.flatMap((value) =>
+        typeof value === 'string' && value !== '' ? [Buffer.from(value).toString('latin1')] : [],
+      )
+      return texts.length > 0 ? [[name, texts]] : []
+    }),
+  )
+}
+
+function headerSafe(key: string): string {
+  return encodeURIComponent(key).replaceAll('(', '%28').replaceAll(')', '%29')
 }

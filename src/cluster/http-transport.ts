@@ -3,37 +3,59 @@ import https from 'node:https'
 import { pipeline, type Readable } from 'node:stream'
 import { createGunzip } from 'node:zlib'
 import { codeOf, messageOf } from '../errors-and-logs/refusal.js'
+import { printable } from '../errors-and-logs/wording.js'
 import { ApiError } from './api-error.js'
-import { Credentials, type Grant } from './credentials.js'
+import { Credentials } from './credentials.js'
+import type { Grant } from './grant.js'
 import type { Access } from './kubeconfig.js'
 import type { ApiReply, ApiRequest, Transport } from './transport.js'
+
+export interface TransportOptions {
+  /** Told each warning once: the server's `Warning` headers, and doubts about the credentials. */
+  onWarning?: ((message: string) => void) | undefined
+  /** Ends a login that is waiting for someone. */
+  signal?: AbortSignal | undefined
+}
+
+// An admission policy can word a warning anew for each object.
+const MOST_WARNINGS = 100
 
 export class HttpTransport implements Transport {
   readonly server: string
   private readonly url: URL
   private readonly credentials: Credentials
   private readonly acceptEncoding: string
+  private readonly warnings = new Set<string>()
 
   /** A timeout of 0 is none. It covers the whole exchange, so a reply that stalls halfway ends too. */
   constructor(
     access: Access,
     private readonly timeoutMs: number,
     private readonly userAgent: string,
+    private readonly options: TransportOptions = {},
   ) {
     this.url = new URL(access.server)
     this.server = this.url.origin + this.url.pathname.replace(/\/+$/, '')
-    this.credentials = new Credentials(access)
+    this.credentials = new Credentials(access, options.signal)
     this.acceptEncoding = access.cluster['disable-compression'] === true ? 'identity' : 'gzip'
+    if (access.warning) this.warn(access.warning)
   }
 
   async send(request: ApiRequest): Promise<ApiReply> {
-    const grant = this.credentials.current()
-    const reply = await this.exchange(request, await grant)
+    const grant = await this.credentials.current()
+    const reply = await this.exchange(request, grant)
     return reply.status === 401 ? this.exchange(request, await this.credentials.renew(grant)) : reply
   }
 
   close(): void {
     this.credentials.close()
+  }
+
+  private warn(message: string): void {
+    if (this.warnings.has(message) || this.warnings.size > MOST_WARNINGS) return
+    this.warnings.add(message)
+    const isLast = this.warnings.size > MOST_WARNINGS
+    this.options.onWarning?.(isLast ? `The server sent more warnings than the ${MOST_WARNINGS} shown.` : message)
   }
 
   private async exchange(request: ApiRequest, { headers, auth, agent }: Grant): Promise<ApiReply> {
@@ -63,8 +85,12 @@ export class HttpTransport implements Transport {
           timer = setTimeout(() => fail(new ApiError('timeout', message)), this.timeoutMs)
         }
         outgoing.on('error', fail)
-        outgoing.on('response', (incoming) => void readReply(incoming, request).then(resolve, fail))
-        outgoing.end(request.body)
+        outgoing.on('response', (incoming) => {
+          for (const text of warningsIn(incoming)) this.warn(`The server warns: ${text}`)
+          readReply(incoming, request).then(resolve, fail)
+        })
+        // Given a string, Node would encode the headers along with it, a second time.
+        outgoing.end(request.body && Buffer.from(request.body))
       })
     } catch (error) {
       if (error instanceof ApiError) throw error
@@ -74,6 +100,15 @@ export class HttpTransport implements Transport {
       clearTimeout(timer)
     }
   }
+}
+
+/** Kubernetes warns with code 299. Other codes come from caches. */
+function warningsIn({ headers: { warning } }: IncomingMessage): string[] {
+  if (warning === undefined) return []
+  const text = Buffer.from(warning, 'latin1').toString()
+  return [...text.matchAll(/(?:^|, *)299 \S+ "((?:[^"\\]|\\.)+)"/g)].map(([, quoted = '']) =>
+    printable(quoted.replace(/\\(.)/g, '$1')),
+  )
 }
 
 async function readReply(incoming: IncomingMessage, { maxBytes = Infinity, onHead }: ApiRequest): Promise<ApiReply> {

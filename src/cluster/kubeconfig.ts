@@ -1,10 +1,11 @@
+import { legacyHookDecode } from '@exodus/bytes/encoding-lite.js'
 import { existsSync } from 'node:fs'
 import { isIPv6 } from 'node:net'
 import { delimiter, dirname, join, resolve } from 'node:path'
 import { Refusal } from '../errors-and-logs/refusal.js'
 import { didYouMean } from '../errors-and-logs/wording.js'
-import { readYaml } from '../yaml/read.js'
-import { childOf, isMap, type Value, type ValueMap } from '../yaml/value.js'
+import { normalize, parseDocuments, readBytes } from '../yaml/read.js'
+import { childOf, isFilled, isMap, type Value, type ValueMap } from '../yaml/value.js'
 
 export type Environment = Readonly<Record<string, string | undefined>>
 
@@ -22,6 +23,22 @@ export interface Access {
   files: string[]
   cluster: ValueMap
   user: ValueMap
+  /** Where the user is written down, so that renewed tokens can be saved there. */
+  userSource?: UserSource | undefined
+  /** Decides the proxy and the system's authorities, and is given to an exec plugin. */
+  env: Environment
+  /** Said once, where the choice may not be what was meant. */
+  warning?: string | undefined
+}
+
+export interface UserSource {
+  file: string
+  name: string
+}
+
+interface ConfigFile {
+  file: string
+  config: Value
 }
 
 const SERVICE_ACCOUNT_FOLDER = '/var/run/secrets/kubernetes.io/serviceaccount'
@@ -32,15 +49,16 @@ export function findAccess({ kubeconfig, context }: KubeconfigChoice, env: Envir
   if (kubeconfig !== undefined) {
     if (!existsSync(kubeconfig))
       throw new Refusal(`The kubeconfig ${kubeconfig} does not exist. Correct --kubeconfig.`, 'credentials')
-    return select([kubeconfig], context)
+    return select([load(kubeconfig)], context, env)
   }
   const home = env.HOME ?? env.USERPROFILE
   const candidates = env.KUBECONFIG ? env.KUBECONFIG.split(delimiter) : home ? [join(home, '.kube', 'config')] : []
-  const files = candidates.filter((file) => file !== '' && existsSync(file))
-  if (files.length > 0) return select(files, context)
+  const configs = candidates.filter((file) => file !== '' && existsSync(file)).map(load)
 
-  const inCluster = env.KUBECONFIG || context !== undefined ? undefined : inClusterAccess(env)
+  const isBlank = context === undefined && !configs.some(({ config }) => isFilled(childOf(config, 'contexts')))
+  const inCluster = isBlank ? inClusterAccess(env) : undefined
   if (inCluster) return inCluster
+  if (configs.length > 0) return select(configs, context, env)
   throw new Refusal(
     `No kubeconfig found${candidates.length > 0 ? ` at ${candidates.join(', ')}` : ''}. Pass --kubeconfig or set KUBECONFIG. ` +
       'To work on the values alone, pass --local.',
@@ -48,46 +66,62 @@ export function findAccess({ kubeconfig, context }: KubeconfigChoice, env: Envir
   )
 }
 
-function select(files: string[], wanted: string | undefined): Access {
-  const configs = files.map((file) => ({ file, config: readYaml(file) }))
-  const named = (kind: string): { name: Value | undefined; fields: ValueMap }[] =>
-    configs.flatMap(({ file, config }) => {
-      const items = childOf(config, `${kind}s`)
-      return (Array.isArray(items) ? items : []).map((item) => ({
-        name: childOf(item, 'name'),
-        fields: withAbsolutePaths(childOf(item, kind), dirname(file)),
-      }))
-    })
+/** As kubectl reads it: UTF-8 or UTF-16, the first document only, and the last of a repeated key. */
+export function readKubeconfig(file: string): { text: string; config: Value } {
+  const text = legacyHookDecode(readBytes(file), 'utf-8')
+  return { text, config: parseDocuments(normalize(text), file, { kubectlKeys: true })[0]?.value ?? null }
+}
+
+/** A field that holds text. kubectl takes an empty one for an absent one. */
+export function textAt(fields: Value | undefined, key: string): string | undefined {
+  const value = childOf(fields, key)
+  return typeof value === 'string' && value !== '' ? value : undefined
+}
+
+export function listAt(fields: Value | undefined, key: string): Value[] {
+  const value = childOf(fields, key)
+  return Array.isArray(value) ? value : []
+}
+
+function load(file: string): ConfigFile {
+  return { file, config: readKubeconfig(file).config }
+}
+
+function select(configs: ConfigFile[], wanted: string | undefined, env: Environment): Access {
+  const files = configs.map(({ file }) => file)
+  const refusal = (fault: string): Refusal => new Refusal(`The kubeconfig ${files.join(', ')} ${fault}`, 'credentials')
   // As in kubectl, the first file that has a name wins.
-  const lookUp = (kind: string, name: Value | undefined): ValueMap => {
-    const items = named(kind)
+  const lookUp = (kind: string, name = ''): { file: string; name: string; fields: ValueMap } => {
+    const items = configs.flatMap(({ file, config }) =>
+      listAt(config, `${kind}s`).map((item) => ({
+        file: resolve(file),
+        name: textAt(item, 'name') ?? '',
+        fields: withAbsolutePaths(childOf(item, kind), dirname(file)),
+      })),
+    )
     const found = items.find((item) => item.name === name)
-    if (found) return found.fields
-    const text = typeof name === 'string' ? name : ''
-    const hint = didYouMean(
-      text,
-      items.flatMap((item) => (typeof item.name === 'string' ? [item.name] : [])),
-    )
-    throw new Refusal(
-      `The kubeconfig ${files.join(', ')} has no ${kind} "${text}".${hint || ' Correct it, or pass another --context.'}`,
-      'credentials',
-    )
+    if (found) return found
+    const hint = didYouMean(name, items.map((item) => item.name).filter(Boolean))
+    throw refusal(`has no ${kind} "${name}".${hint || ' Correct it, or pass another --context.'}`)
   }
 
-  const name = wanted ?? configs.map(({ config }) => childOf(config, 'current-context')).find(Boolean)
-  if (!name || typeof name !== 'string')
-    throw new Refusal(`The kubeconfig ${files.join(', ')} has no current context. Pass --context.`, 'credentials')
-  const context = lookUp('context', name)
-  const cluster = lookUp('cluster', context.cluster)
+  const name = wanted ?? configs.map(({ config }) => textAt(config, 'current-context')).find(Boolean)
+  if (!name) throw refusal('has no current context. Pass --context.')
+  const context = lookUp('context', name).fields
+  const cluster = lookUp('cluster', textAt(context, 'cluster')).fields
   const { server } = cluster
-  if (typeof server !== 'string' || !/^https?:\/\//.test(server) || !URL.canParse(server)) {
-    throw new Refusal(
-      `The kubeconfig ${files.join(', ')} has no valid server address for this context. Set one that starts with https://.`,
-      'credentials',
-    )
+  if (typeof server !== 'string' || !/^https?:\/\//.test(server) || !URL.canParse(server))
+    throw refusal('has no valid server address for this context. Set one that starts with https://.')
+  const user = context.user ? lookUp('user', textAt(context, 'user')) : undefined
+  return {
+    server,
+    context: name,
+    files: files.map((file) => resolve(file)),
+    cluster,
+    user: user?.fields ?? {},
+    userSource: user && { file: user.file, name: user.name },
+    env,
   }
-  const user = context.user ? lookUp('user', context.user) : {}
-  return { server, context: name, files: files.map((file) => resolve(file)), cluster, user }
 }
 
 function withAbsolutePaths(fields: Value | undefined, folder: string): ValueMap {
@@ -110,5 +144,8 @@ function inClusterAccess(env: Environment): Access | undefined {
   if (!host || !port || !existsSync(tokenFile)) return undefined
   const server = `https://${isIPv6(host) ? `[${host}]` : host}:${port}`
   const cluster = { server, 'certificate-authority': join(folder, 'ca.crt') }
-  return { server, context: undefined, files: [], cluster, user: { tokenFile } }
+  const warning = env.KUBECONFIG
+    ? `KUBECONFIG (${env.KUBECONFIG}) names no context, so this pod's own cluster is used, as kubectl would.`
+    : undefined
+  return { server, context: undefined, files: [], cluster, user: { tokenFile }, env, warning }
 }
