@@ -4,7 +4,7 @@ import { isIPv6 } from 'node:net'
 import { delimiter, dirname, join, resolve } from 'node:path'
 import { Refusal } from '../errors-and-logs/refusal.js'
 import { didYouMean } from '../errors-and-logs/wording.js'
-import { normalize, parseDocuments, readBytes } from '../yaml/read.js'
+import { normalize, parseDocuments, readBytes, readText } from '../yaml/read.js'
 import { childOf, isFilled, isMap, type Value, type ValueMap } from '../yaml/value.js'
 
 export type Environment = Readonly<Record<string, string | undefined>>
@@ -19,6 +19,8 @@ export interface Access {
   server: string
   /** The name of the context in use. A pod's service account has none. */
   context: string | undefined
+  /** The context's namespace, or the pod's. */
+  namespace: string | undefined
   /** The kubeconfig's files as absolute paths, in order of precedence. A pod's service account has none. */
   files: string[]
   cluster: ValueMap
@@ -116,6 +118,7 @@ function select(configs: ConfigFile[], wanted: string | undefined, env: Environm
   return {
     server,
     context: name,
+    namespace: textAt(context, 'namespace'),
     files: files.map((file) => resolve(file)),
     cluster,
     user: user?.fields ?? {},
@@ -147,5 +150,7 @@ function inClusterAccess(env: Environment): Access | undefined {
   const warning = env.KUBECONFIG
     ? `KUBECONFIG (${env.KUBECONFIG}) names no context, so this pod's own cluster is used, as kubectl would.`
     : undefined
-  return { server, context: undefined, files: [], cluster, user: { tokenFile }, env, warning }
+  const namespaceFile = join(folder, 'namespace')
+  const namespace = existsSync(namespaceFile) ? readText(namespaceFile).trim() : undefined
+  return { server, context: undefined, namespace, files: [], cluster, user: { tokenFile }, env, warning }
 }
