@@ -1,94 +1,112 @@
-import { Refusal } from '../errors-and-logs/refusal.js'
-import { commentSpans, type Span } from '../yaml/comments.js'
-import { lineEnd } from '../yaml/lines.js'
-import { decode, normalize, parseYaml } from '../yaml/read.js'
-import { type Node, parseSyntax } from '../yaml/syntax.js'
-import { childOf, entriesOf, isCollection, type Value } from '../yaml/value.js'
-import { isCompanion } from './file-path.js'
-import { isSecretSlot, type KnownSecrets, looksSecret, MASK } from './secrets.js'
+import sortedIndex from 'lodash/sortedIndex.js'
+import { lineEnd, lineStart } from '../yaml/lines.js'
+import { normalize } from '../yaml/read.js'
+import { findSecrets, type Search, type Token } from './find-secrets.js'
+import { type KnownSecrets, looksSecret, MASK } from './secrets.js'
+import { replaceStretches, type Stretch } from './text-search.js'
 
-const SECRET_IN_COMMENT = /(password|passwd|token|key|secret)\w*["']?\s*[:=]/i
-const ENVELOPE = ['kind', 'metadata', 'name']
+const SECRET_IN_COMMENT = /(password|passwd|token|key|secret)\w{0,40}["']?\s*[:=]/i
+const SECRET_BLOCK = /kind"?: *"?Secret\b|PRIVATE KEY-----/
 
-/** A YAML file that can be shown with its secrets masked, line for line. */
+/** Lines by number, from 0. The ranges are in order and do not overlap. */
+export type LineRange = [first: number, count: number]
+
+/** Some lines of a text, to be shown with their secrets masked, line for line. */
 export class MaskableText {
   private readonly body: string
-  private readonly root: Node | undefined
-  private readonly isCompanion: boolean
+  private readonly shown: Stretch[] = []
+  private readonly search: Search
+  private tokens: Token[] = []
 
-  private constructor(
-    path: string,
-    readonly text: string,
-    isSecret: boolean,
-  ) {
+  private constructor(text: string, ranges: LineRange[], secrets: KnownSecrets, isSecretFile: boolean) {
     this.body = normalize(text)
-    this.root = parseSyntax(this.body, path)
-    this.isCompanion = isSecret || isCompanion(path)
+    let [line, position] = [0, 0]
+    const startOf = (wanted: number): number => {
+      for (; line < wanted; line++) position = lineEnd(this.body, position)
+      return position
+    }
+    for (const [first, count] of ranges) this.shown.push([startOf(first), startOf(first + count)])
+    const ends = this.shown.map(([, end]) => end)
+    const isWanted = (start: number, end: number): boolean =>
+      (this.shown[sortedIndex(ends, start + 1)]?.[0] ?? end) < end
+    this.search = { secrets, isSecretFile, isWanted }
   }
 
   /** Nothing where secrets cannot be told from the rest, and so no content may be shown. */
-  static of(path: string, bytes: Buffer, isSecret = false): MaskableText | undefined {
-    try {
-      const text = decode(bytes, path)
-      const value = parseYaml(text, path)
-      const isStructured = isCollection(value) || value === null
-      const hasLines = text.includes('\n') || !text.includes('\r')
-      return text === '' || (/\.(ya?ml|json)(\.dec)?$/.test(path) && isStructured && hasLines)
-        ? new MaskableText(path, text, isSecret)
-        : undefined
-    } catch (error) {
-      if (error instanceof Refusal) return undefined
-      throw error
-    }
+  static ofYaml(
+    text: string,
+    ranges: LineRange[],
+    secrets: KnownSecrets,
+    isSecretFile: boolean,
+  ): MaskableText | undefined {
+    const maskable = new MaskableText(text, ranges, secrets, isSecretFile)
+    const tokens = findSecrets(maskable.body, maskable.search)
+    maskable.tokens = tokens ?? []
+    return tokens && maskable
   }
 
-  /** By value, which finds a secret that stands under an anchor, or that the run moves to a harmless key. */
-  reportSecrets(secrets: KnownSecrets): void {
-    const visit = (value: Value, depth: number): void => {
-      for (const [key, child] of isCollection(value) ? entriesOf(value) : []) {
-        if (this.hides(value, key, depth)) secrets.add(child)
-        else visit(child, depth + 1)
-      }
-    }
-    if (this.root) visit(this.root.value, 0)
+  /** A program's output: YAML documents, with perhaps other text between them. */
+  static ofOutput(text: string, ranges: LineRange[], secrets: KnownSecrets): MaskableText {
+    const maskable = new MaskableText(text, ranges, secrets, false)
+    let offset = 0
+    maskable.tokens = maskable.body.split(/^(?=---\s)/m).flatMap((part) => {
+      const start = offset
+      offset += part.length
+      return findSecrets(part, maskable.search, start) ?? linesAsTokens(part, start)
+    })
+    return maskable
   }
 
-  lines(secrets: KnownSecrets): string[] {
-    const { body, root } = this
-    const spans: Span[] = []
-    const visit = (node: Node, depth: number, isHidden: boolean): void => {
-      if (node.type === 'scalar' && (isHidden || looksSecret(node.value) || secrets.foundIn(node.value))) {
-        spans.push({ start: node.block ? lineEnd(body, node.contentStart) : node.contentStart, end: node.end })
-      }
-      for (const { key, node: child } of node.entries) {
-        const isSwitch = typeof child.value === 'boolean' && !this.isCompanion
-        visit(child, depth + 1, isHidden || (!isSwitch && this.hides(node.value, key, depth)))
-      }
-    }
-    if (root) visit(root, 0, false)
-    const comments = root
-      ? commentSpans(root, 0, body.length)
-      : [...body.matchAll(/#.*/g)].map(({ index, 0: { length } }) => ({ start: index, end: index + length }))
-    for (const { start, end } of comments) {
-      const comment = body.slice(start, end)
-      if (this.isCompanion || SECRET_IN_COMMENT.test(comment) || looksSecret(comment) || secrets.foundIn(comment)) {
-        spans.push({ start: start + 1, end })
-      }
-    }
-
-    let shown = this.text.startsWith('\ufeff') ? '\ufeff' : ''
-    let position = 0
-    for (const { start, end } of spans.sort((left, right) => left.start - right.start)) {
-      shown += body.slice(position, start) + body.slice(start, end).replace(/\S[^\r\n]*/g, MASK)
-      position = end
-    }
-    shown += body.slice(position)
-    return (this.text.endsWith('\n') ? shown : shown.replace(/\r?\n$/, '')).split('\n')
+  /** The lines of all ranges, one after the other. To be called once every text has reported its secrets. */
+  lines(): string[] {
+    const stretches = this.secretsAmong(this.tokens, 0, this.body.length)
+    let first = 0
+    return this.shown.flatMap(([start, end]) => {
+      while ((stretches[first]?.[1] ?? Infinity) <= start) first++
+      let last = first
+      while ((stretches[last]?.[0] ?? Infinity) < end) last++
+      const within = stretches.slice(first, last).map(([from, to]): Stretch => [Math.max(from - start, 0), to - start])
+      const masked = replaceStretches(this.body.slice(start, end), within, (part) => part.replace(/\S[^\r\n]*/g, MASK))
+      return masked.split('\n').slice(0, -1)
+    })
   }
 
-  private hides(parent: Value, key: string | number, depth: number): boolean {
-    if (depth > 0) return isSecretSlot(parent, key)
-    const isEnvelope = ENVELOPE.includes(String(key)) && childOf(parent, 'spec') !== undefined
-    return this.isCompanion ? !isEnvelope : childOf(parent, 'kind') === 'Secret' || isSecretSlot(parent, key)
+  /** In the order of the text. Comments are what lies between the tokens. */
+  private secretsAmong(tokens: Token[], from: number, to: number): Stretch[] {
+    const { secrets } = this.search
+    const stretches: Stretch[][] = []
+    let previous: Token | undefined
+    for (const token of tokens) {
+      const { start, end, role, value, inside } = token
+      stretches.push(this.secretComments(previous, previous?.end ?? from, start))
+      if (inside && !secrets.has(value)) stretches.push(this.secretsAmong(inside, start, end))
+      else if (role === 'secret' || (role === 'value' && secrets.foundIn(value))) stretches.push([[start, end]])
+      previous = token
+    }
+    return [...stretches, this.secretComments(previous, previous?.end ?? from, to)].flat()
   }
+
+  private secretComments(previous: Token | undefined, from: number, to: number): Stretch[] {
+    const { secrets, isSecretFile, isWanted } = this.search
+    const gap = this.body.slice(from, to)
+    if (!gap.includes('#')) return []
+    return [...gap.matchAll(/#[^\r\n]*/g)].flatMap(({ index, 0: comment }): Stretch[] => {
+      const [start, end] = [from + index, from + index + comment.length]
+      if (!isWanted(start, end)) return []
+      const line = this.body.slice(lineStart(this.body, start), end)
+      const isBesideSecret = previous?.role === 'secret' && lineStart(this.body, start) < from
+      const isSecret = isSecretFile || isBesideSecret || SECRET_IN_COMMENT.test(line) || looksSecret(comment)
+      return isSecret || secrets.foundIn(comment) ? [[start + 1, end]] : []
+    })
+  }
+}
+
+function linesAsTokens(text: string, offset: number): Token[] {
+  const isAllSecret = SECRET_BLOCK.test(text)
+  return [...text.matchAll(/\S[^\r\n]*/g)].map(({ index, 0: value }) => ({
+    start: offset + index,
+    end: offset + index + value.length,
+    role: isAllSecret || looksSecret(value) ? 'secret' : 'value',
+    value,
+  }))
 }

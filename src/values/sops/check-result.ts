@@ -1,7 +1,7 @@
 import { Refusal } from '../../errors-and-logs/refusal.js'
 import { childOf, entriesOf, isCollection, same, type Value } from '../../yaml/value.js'
 import { formatPath, type Path } from '../path.js'
-import { isEncrypted, type KnownSecrets } from '../secrets.js'
+import { isEncrypted, isEnvelope, type KnownSecrets } from '../secrets.js'
 import type { EncryptedFile } from './decrypt.js'
 import { documentsIn, scalarsIn } from './encrypted-file.js'
 
@@ -12,7 +12,7 @@ export function refuseExposedSecrets(
   secrets: KnownSecrets,
 ): void {
   const wasVisible = new Set(original && visibleIn(original.bytes).map(([, value]) => value))
-  const exposed = visibleIn(bytes).find(([, value]) => !wasVisible.has(value) && secrets.foundIn(value))
+  const exposed = visibleIn(bytes, !original).find(([, value]) => !wasVisible.has(value) && secrets.certainlyIn(value))
   if (!exposed) return
   throw new Refusal(
     `${path} would hold a secret in the clear at ${formatPath(exposed[0])}, because its SOPS settings do not encrypt that key. ` +
@@ -33,10 +33,12 @@ export function refuseAlteredValues(path: string, intended: Buffer, readBack: Bu
   )
 }
 
-function visibleIn(bytes: Buffer): [Path, Value][] {
+/** The envelope of a new file is made from its name, and is like a secret only by chance. */
+function visibleIn(bytes: Buffer, isNew = false): [Path, Value][] {
   return (documentsIn(bytes) ?? []).flatMap((document) =>
     [...scalarsIn(document)].filter(
-      ([[key = ''], value]) => key !== 'sops' && !(typeof value === 'string' && isEncrypted(value)),
+      ([[key = ''], value]) =>
+        key !== 'sops' && !(isNew && isEnvelope(document, key)) && !(typeof value === 'string' && isEncrypted(value)),
     ),
   )
 }
