@@ -1,9 +1,15 @@
 import { Refusal } from '../errors-and-logs/refusal.js'
+import type { Aliased } from './construct.js'
+import type { Dialect } from './dialect.js'
+import { BadYaml, lineAt } from './events.js'
 import { originOf, recordMove, removeSlot } from './origins.js'
-import { normalize, parseYaml } from './read.js'
+import { normalize, parseOne, parseYaml, refuseOversized } from './read.js'
 import { render } from './render.js'
+import { inSavedForm } from './saved-form.js'
+import type { References } from './slots.js'
+import { editString, isEditedInPlace } from './strings.js'
 import { DEFAULT_STYLE, type Style, styleOf } from './style.js'
-import { type Entry, type Node, nodesIn, parseSyntax } from './syntax.js'
+import { type Entry, entryAt, type Node, parseSyntax } from './syntax.js'
 import {
   childOf,
   type Collection,
@@ -23,23 +29,51 @@ export interface Piece {
   origin?: Entry | undefined
 }
 
-interface Draft {
-  value: Value
-  /** Parsed when first needed: setting or deleting a key does not need it until the text is written. */
-  syntax?: { root: Node | undefined }
+export interface DocumentOptions {
+  dialect?: Dialect | undefined
+  /** For a new file, which has no text to show how it is written. */
+  style?: Style | undefined
+  /** For a document that is a part of its file. */
+  lineInFile?: (line: number) => number
+  aliased?: Aliased
 }
 
-/** One YAML file: plain data to read and edit, and a text that changes only where the data did. */
+/** A string that is open as a document. It is found through its parent, which may move. */
+interface Embedded {
+  document: YamlDocument
+  parent: Collection
+  key: Key
+  /** The string that the parent must still hold. */
+  held: string
+  entry: Entry | undefined
+}
+
+interface Draft {
+  value: Value
+}
+
+/** One YAML document: plain data to read and edit, and a text that changes only where the data did. */
 export class YamlDocument {
+  /** What `text` found that a reviewer should know. */
+  warnings: string[] = []
+  private readonly options: DocumentOptions
   private readonly original: Value
+  private readonly strings: Embedded[] = []
   private draft: Draft | undefined
+  /** Parsed when first needed: setting or deleting a key does not need it until the text is written. */
+  private syntax: { root: Node | undefined } | undefined
 
   constructor(
     readonly name: string,
     readonly source: string,
-    private readonly newStyle?: Style,
+    options: DocumentOptions | Style = {},
   ) {
-    this.original = parseYaml(source, name)
+    this.options = 'eol' in options ? { style: options } : options
+    try {
+      this.original = parseOne(source, name, this.options)
+    } catch (error) {
+      throw error instanceof BadYaml ? new BadYaml(name, this.inFile(error.line ?? 1), error.problem) : error
+    }
   }
 
   get value(): Value {
@@ -47,11 +81,47 @@ export class YamlDocument {
   }
 
   get style(): Style {
-    return this.newStyle ?? styleOf(normalize(this.source), this.root())
+    return this.options.style ?? styleOf(normalize(this.source), this.root())
   }
 
   get isChanged(): boolean {
+    if (this.strings.some(({ document }) => document.isChanged)) return true
     return this.draft !== undefined && !same(this.draft.value, this.original)
+  }
+
+  get firstLine(): number {
+    return this.inFile(1)
+  }
+
+  /** The line of the file, as it was read, on which the deepest step of the path that exists stands. */
+  lineOf(path: readonly Key[]): number {
+    const entry = path.length > 0 ? entryAt(this.root(), path) : undefined
+    if (entry) return this.lineAt(entry.node.text, entry.start)
+    const text = normalize(this.source)
+    return this.lineAt(text, text.search(/^(?!---\s*(#.*)?$|%)[ \t]*[^\s#]/m))
+  }
+
+  /** The YAML in the string at a path. Its edits reach this document's value when `text` is called. */
+  embedded(path: readonly Key[], dialect = this.options.dialect): YamlDocument {
+    const [parent, key = ''] = [valueAt(this.edit().value, path.slice(0, -1)), path.at(-1)]
+    const held = childOf(parent, key)
+    if (!isCollection(parent) || typeof held !== 'string') throw new Error('Expected a string')
+    const open = this.strings.find((string) => string.parent === parent && string.key === key && string.held === held)
+    if (open) return open.document
+
+    const entry = this.entryAt(path)
+    const lineInFile = (line: number): number => {
+      const node = entry?.node.target ?? entry?.node
+      return node ? this.lineAt(node.text, node.contentStart) + (node.block ? line : 0) : this.lineOf(path)
+    }
+    try {
+      const document = new YamlDocument(this.name, held, { dialect, lineInFile })
+      this.strings.push({ document, parent, key, held, entry })
+      return document
+    } catch (error) {
+      if (!(error instanceof BadYaml)) throw error
+      throw new BadYaml(this.name, error.line ?? 1, `in the string at ${path.join('.')}, ${error.problem}`)
+    }
   }
 
   /** Creates missing parents, and replaces parents that are not collections. Keeps `value` without copying it. */
@@ -98,46 +168,64 @@ export class YamlDocument {
     return { value, origin }
   }
 
-  /** The file's text. An edited one is parsed again, and refused unless it holds exactly the intended value. */
+  /** The text. An edited one is parsed again, and refused unless it holds exactly the intended value. */
   text(): string {
-    if (!this.draft || !this.isChanged) return this.source
-    const before = normalize(this.source)
-    const text = render(before, this.root(), this.draft.value, this.style)
-    if (!this.says(text, this.draft.value)) {
+    for (const string of this.strings) this.writeBack(string)
+    this.warnings = this.strings.flatMap(({ document }) => document.warnings)
+    if (!this.draft || same(this.draft.value, this.original)) return this.source
+    const { name, source } = this
+    const root = this.root()
+    const references = newReferences(this.options.dialect)
+    const before = root?.text ?? normalize(source)
+    const text = inSavedForm(render(before, root, this.draft.value, this.style, references), source, name)
+    refuseOversized(name, text)
+    if (!this.readsAs(text, this.draft.value)) {
       throw new Refusal(
-        `${this.name} uses a YAML form that cannot be edited safely, so nothing was written. ` +
+        `${name} uses a YAML form that cannot be edited safely, so nothing was written. ` +
           'Rewrite the part that changes as plain "key: value" lines and run again.',
-        'cannot-edit',
+        { code: 'cannot-edit', file: name, line: this.firstLine },
       )
     }
-    return this.dress(text, before)
+    const lines = references.copied
+      .filter((node) => node.text === before)
+      .map((node) => this.lineAt(before, node.start))
+    for (const line of lines) {
+      this.warnings.push(`${name}:${line}: an alias is now written out as a copy, and no longer follows its anchor.`)
+    }
+    return text
   }
 
-  private says(text: string, value: Value): boolean {
+  private readsAs(text: string, value: Value): boolean {
     try {
-      return same(parseYaml(text, this.name), value)
+      return same(parseYaml(text, this.name, this.options.dialect), value)
     } catch (error) {
       if (error instanceof Refusal) return false
       throw error
     }
   }
 
-  /** Puts back what `normalize` took away. */
-  private dress(text: string, before: string): string {
-    const { source } = this
-    const lacksFinalNewline = before !== '' && !/[\r\n]$/.test(source)
-    // A new `|` scalar at the very end needs its line end.
-    const needsNewline = (): boolean =>
-      /\n\s*\n$/.test(text) || (this.endsInBlockScalar(text) && !this.endsInBlockScalar(before))
-    let dressed = lacksFinalNewline && !needsNewline() ? text.replace(/\r?\n$/, '') : text
-    if (source.includes('\r') && !source.includes('\n')) dressed = dressed.replaceAll('\n', '\r')
-    return (source.startsWith('\ufeff') ? '\ufeff' : '') + dressed
+  private writeBack(string: Embedded): void {
+    const { document, parent, key, held, entry } = string
+    const text = document.text()
+    if (text === held) return
+    const refuse = (problem: string): never => {
+      const line = entry ? this.lineAt(entry.node.text, entry.start) : this.firstLine
+      const details = { code: 'cannot-edit', file: this.name, line } as const
+      throw new Refusal(`${this.name}:${line}: the YAML in the string "${key}" ${problem}`, details)
+    }
+    if (childOf(parent, key) !== held) refuse('was edited, and the string was also moved or replaced. Do only one.')
+    if (entry && isEditedInPlace(entry.node, text) && editString(entry.node, text, '\n') === undefined) {
+      refuse('cannot be edited in place, so nothing was written. Write it as a "|" block and run again.')
+    }
+    setChild(parent, key, (string.held = text))
   }
 
-  private endsInBlockScalar(text: string): boolean {
-    const root = parseSyntax(text, this.name)
-    const last = root && [...nodesIn(root)].at(-1)
-    return last !== undefined && last.block && last.end === text.length
+  private inFile(line: number): number {
+    return this.options.lineInFile?.(line) ?? line
+  }
+
+  private lineAt(text: string, offset: number): number {
+    return this.inFile(lineAt(text, offset))
   }
 
   private edit(): Draft {
@@ -145,7 +233,7 @@ export class YamlDocument {
   }
 
   private root(): Node | undefined {
-    return (this.edit().syntax ??= { root: parseSyntax(normalize(this.source), this.name) }).root
+    return (this.syntax ??= { root: parseSyntax(normalize(this.source), this.name, this.options.dialect) }).root
   }
 
   private nodeAt(path: readonly Key[]): Node | undefined {
@@ -171,9 +259,13 @@ function containerFor(value: Value | undefined, key: Key | undefined): Collectio
   return wantsList ? [] : {}
 }
 
+function newReferences(dialect?: Dialect): References {
+  return { anchors: new Map(), laterWins: dialect === 'helm', copied: [] }
+}
+
 /** A value as the text of a new file. */
 export function toYaml(value: Value): string {
-  return render('', undefined, value, DEFAULT_STYLE)
+  return render('', undefined, value, DEFAULT_STYLE, newReferences())
 }
 
 export function pieceOf({ value, origin }: Piece, key: Key): Piece | undefined {

@@ -2,10 +2,10 @@ import { type Event, parseEvents, YAMLException } from 'js-yaml'
 import sortedIndex from 'lodash/sortedIndex.js'
 import { Refusal } from '../errors-and-logs/refusal.js'
 import { lineEnd, lineStart } from './lines.js'
+import { looseLines } from './loose-lines.js'
 
 export const MAX_DEPTH = 100
-const PADDING = ' '.repeat(128)
-const MAX_REPARSED_CHARACTERS = 64_000_000
+const MAX_PADDING = 64_000_000
 const OFFSETS = ['start', 'valueStart', 'valueEnd', 'anchorStart', 'anchorEnd', 'tagStart', 'tagEnd'] as const
 // What pasting or merging leaves in a file. The parser trips over these, but says nothing that points to them.
 const STRAY_TEXT = [
@@ -20,46 +20,64 @@ export function lineAt(text: string, offset: number): number {
   return line
 }
 
-/** Never quotes the file: the line may hold a secret. */
-export function yamlFault(name: string, text: string, offset: number, fault: string): Refusal {
-  return new Refusal(`${name}:${lineAt(text, offset)}: ${fault}`, 'bad-yaml')
-}
-
-/**
- * Helm and kubectl accept a closing bracket, or the rest of a quoted string, at any indent; the YAML standard does
- * not. Such lines are indented for the parser alone, and the events point into the text as it was given.
- */
-export function eventsOf(text: string, name: string): Event[] {
-  let paddedLines: number[] = []
-  for (let attempt = 1; ; attempt++) {
-    const paddingStarts = paddedLines.map((start, index) => start + index * PADDING.length)
-    const unpad = (offset: number): number => {
-      const before = sortedIndex(paddingStarts, offset)
-      return Math.max(offset - before * PADDING.length, paddedLines[before - 1] ?? -1)
-    }
-    try {
-      if (paddedLines.length === 0) return parseEvents(text, { maxDepth: MAX_DEPTH })
-      const padded = [0, ...paddedLines].map((start, index) => text.slice(start, paddedLines[index])).join(PADDING)
-      return parseEvents(padded, { maxDepth: MAX_DEPTH }).map((event) => withOffsets(event, unpad))
-    } catch (error) {
-      if (!(error instanceof YAMLException)) throw error
-      const offset = unpad(error.mark?.position ?? 0)
-      const line = lineStart(text, offset)
-      const mayRetry = !paddedLines.includes(line) && attempt * text.length < MAX_REPARSED_CHARACTERS
-      if (error.reason !== 'deficient indentation' || !mayRetry || line >= text.length) {
-        throw strayTextFault(name, text, line) ?? yamlFault(name, text, offset, explain(error.reason))
-      }
-      paddedLines = [...new Set([...paddedLines, line, ...(attempt === 1 ? closingLines(text) : [])])]
-      paddedLines.sort((left, right) => left - right)
-    }
+/** Text that cannot be read as YAML. Never quotes the file: the line may hold a secret. */
+export class BadYaml extends Refusal {
+  constructor(
+    file: string,
+    line: number,
+    readonly problem: string,
+  ) {
+    super(`${file}:${line}: ${problem}`, { code: 'bad-yaml', file, line })
   }
 }
 
-/** All of them at once, so that a file with thousands is not parsed once for each. */
-function closingLines(text: string): number[] {
-  return [...text.matchAll(/^ *[\]}]/gm)]
-    .map((match) => match.index)
-    .filter((start) => !/[|>][-+]?\s*$/.test(text.slice(Math.max(0, start - 16), start)))
+export function badYaml(name: string, text: string, offset: number, problem: string): BadYaml {
+  return new BadYaml(name, lineAt(text, offset), problem)
+}
+
+/** The events of a normalized text. */
+export function eventsOf(text: string, name: string): Event[] {
+  try {
+    return parseEvents(text, { maxDepth: MAX_DEPTH })
+  } catch (error) {
+    if (error instanceof YAMLException && error.reason === 'deficient indentation') return looseEvents(text, name)
+    throw explained(error, name, text, (offset) => offset)
+  }
+}
+
+/**
+ * Inside brackets and quotes, Helm and kubectl accept a line at any indent, and a tab for a space; the parser does not.
+ * It gets a mended text, and the events point into the text as it was given.
+ */
+function looseEvents(text: string, name: string): Event[] {
+  const { lines, unclosed } = looseLines(text)
+  if (unclosed !== undefined) throw badYaml(name, text, unclosed, explain('deficient indentation'))
+  // How many spaces are added before each line, and in all.
+  const added = [0]
+  for (const { lacks } of lines) added.push((added.at(-1) ?? 0) + lacks)
+  if ((added.at(-1) ?? 0) > MAX_PADDING) {
+    throw badYaml(name, text, lines[0]?.start ?? 0, 'too many lines stand left of their key. Indent them.')
+  }
+  const paddingStarts = lines.map(({ start }, index) => start + (added[index] ?? 0))
+  const unpad = (offset: number): number => {
+    const before = sortedIndex(paddingStarts, offset)
+    return Math.max(offset - (added[before] ?? 0), lines[before - 1]?.start ?? -1)
+  }
+  const spaced = text.replace(/\S[^\n]*/g, (line) => line.replaceAll('\t', ' '))
+  const padded = [{ start: 0, lacks: 0 }, ...lines]
+    .map(({ start, lacks }, index) => ' '.repeat(lacks) + spaced.slice(start, lines[index]?.start))
+    .join('')
+  try {
+    return parseEvents(padded, { maxDepth: MAX_DEPTH }).map((event) => withOffsets(event, unpad))
+  } catch (error) {
+    throw explained(error, name, text, unpad)
+  }
+}
+
+function explained(error: unknown, name: string, text: string, inText: (offset: number) => number): unknown {
+  if (!(error instanceof YAMLException)) return error
+  const offset = inText(error.mark?.position ?? 0)
+  return strayText(name, text, lineStart(text, offset)) ?? badYaml(name, text, offset, explain(error.reason))
 }
 
 function withOffsets(event: Event, move: (offset: number) => number): Event {
@@ -72,12 +90,12 @@ function withOffsets(event: Event, move: (offset: number) => number): Event {
 }
 
 /** Looks on the line where the parser stopped, and on the one before. */
-function strayTextFault(name: string, text: string, line: number): Refusal | undefined {
+function strayText(name: string, text: string, line: number): Refusal | undefined {
   const start = lineStart(text, text.slice(0, line).trimEnd().length)
   const lines = text.slice(start, lineEnd(text, line))
-  for (const [pattern, fault] of STRAY_TEXT) {
+  for (const [pattern, problem] of STRAY_TEXT) {
     const at = lines.search(pattern)
-    if (at !== -1) return yamlFault(name, text, start + at, `not valid YAML: ${fault}`)
+    if (at !== -1) return badYaml(name, text, start + at, `not valid YAML: ${problem}`)
   }
   return undefined
 }

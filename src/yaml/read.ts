@@ -2,13 +2,23 @@ import { isUtf8 } from 'node:buffer'
 import { closeSync, fstatSync, openSync, readFileSync } from 'node:fs'
 import { codeOf, messageOf, Refusal } from '../errors-and-logs/refusal.js'
 import { construct, type ConstructOptions, type Parsed } from './construct.js'
-import { eventsOf, yamlFault } from './events.js'
+import type { Dialect } from './dialect.js'
+import { badYaml, eventsOf } from './events.js'
 import type { Value } from './value.js'
 
 export const MAX_FILE_BYTES = 16 * 1024 * 1024
 
 export function tooLarge(name: string, limit: number): Refusal {
   return new Refusal(`${name} is larger than the limit of ${limit / 1024 / 1024} MiB. Split it.`, 'over-limit')
+}
+
+/** What is written must be readable by the next run. */
+export function refuseOversized(name: string, text: string): void {
+  if (Buffer.byteLength(text) <= MAX_FILE_BYTES) return
+  throw new Refusal(
+    `${name} would grow past the limit of ${MAX_FILE_BYTES / 1024 / 1024} MiB, so nothing was written. Split it.`,
+    { code: 'over-limit', file: name },
+  )
 }
 
 export function readBytes(path: string, name = path, limit = MAX_FILE_BYTES): Buffer {
@@ -46,10 +56,14 @@ export function parseDocuments(text: string, name: string, options?: ConstructOp
 }
 
 /** The value of a file that holds one document, or null where it holds none. */
-export function parseYaml(text: string, name: string): Value {
+export function parseYaml(text: string, name: string, dialect?: Dialect): Value {
+  return parseOne(text, name, { dialect })
+}
+
+export function parseOne(text: string, name: string, options: ConstructOptions): Value {
   const body = normalize(text)
-  const [first, second] = parseDocuments(body, name)
-  if (second) throw yamlFault(name, body, second.offset, 'a second YAML document. Keep one document in this file.')
+  const [first, second] = parseDocuments(body, name, options)
+  if (second) throw badYaml(name, body, second.offset, 'a second YAML document. Keep one document in this file.')
   return first?.value ?? null
 }
 
@@ -57,6 +71,6 @@ export function readText(path: string): string {
   return decode(readBytes(path), path)
 }
 
-export function readYaml(path: string): Value {
-  return parseYaml(readText(path), path)
+export function readYaml(path: string, dialect?: Dialect): Value {
+  return parseYaml(readText(path), path, dialect)
 }

@@ -3,7 +3,8 @@ import { editFlow } from './flow.js'
 import { lineEnd, lineStart, reindent } from './lines.js'
 import { hasMovedAway, originOf } from './origins.js'
 import { fitsLiteralBlock, quoted, scalarText } from './scalars.js'
-import { type Anchors, arrange, type Slot } from './slots.js'
+import { arrange, type References, type Slot } from './slots.js'
+import { editString, isEditedInPlace } from './strings.js'
 import type { Style } from './style.js'
 import { type Entry, isBracketed, type Node } from './syntax.js'
 import { type Collection, entriesOf, isCollection, isFilled, isMap, type Key, same, type Value } from './value.js'
@@ -12,8 +13,14 @@ import { type Collection, entriesOf, isCollection, isFilled, isMap, type Key, sa
 const OPEN_END = '\0'
 
 /** Writes a value over the text that it was read from, and keeps every byte that still says the right thing. */
-export function render(text: string, root: Node | undefined, value: Value, style: Style): string {
-  return new Renderer(style).document(text, root, value).replace(/\0(?: *\r?\n)*/g, '')
+export function render(
+  text: string,
+  root: Node | undefined,
+  value: Value,
+  style: Style,
+  references: References,
+): string {
+  return new Renderer(style, references).document(text, root, value).replace(/\0(?: *\r?\n)*/g, '')
 }
 
 function holds(node: Node, value: Value): value is Collection {
@@ -27,11 +34,13 @@ function isForeign(origin: Entry, model: Node | undefined): boolean {
 
 /** Block methods return whole lines. Nodes are visited in the order of the output, as anchors require. */
 class Renderer {
-  private readonly anchors: Anchors = new Map()
   /** Comments whose place is gone. They go above the nearest block entry. */
   private displaced: string[] = []
 
-  constructor(private readonly style: Style) {}
+  constructor(
+    private readonly style: Style,
+    private readonly references: References,
+  ) {}
 
   document(text: string, root: Node | undefined, value: Value): string {
     const { eol } = this.style
@@ -51,7 +60,7 @@ class Renderer {
   private body(node: Node, value: Collection, from: number): string {
     const { text } = node
     const column = node.entries[0]?.column ?? 0
-    const { leading, inPlaceOf } = arrange(node, value, this.anchors)
+    const { leading, inPlaceOf } = arrange(node, value, this.references)
     const write = (slots: Slot[] = [], place?: Entry): string =>
       slots.map((slot) => this.slotLines(slot, column, place)).join('')
     let lines = write(leading)
@@ -103,6 +112,15 @@ class Renderer {
       return `${text.slice(indicatorEnd, node.propertiesEnd)} ${this.newInline(value, false)}${restOfLine}${body}`
     }
 
+    const edited = typeof value === 'string' && isEditedInPlace(node, value) && editString(node, value, this.style.eol)
+    if (edited)
+      return (
+        text.slice(indicatorEnd, node.contentStart) +
+        this.anchored(node, value, () => edited) +
+        text.slice(node.end, entry.end) +
+        closing
+      )
+
     const isMultiline = typeof value === 'string' && fitsLiteralBlock(value)
     const staysInline = isFilled(value) ? node.entries.length > 0 || this.aliasHolds(node, value) : !isMultiline
     if (!node.block && (staysInline || this.aliasHolds(node, value))) {
@@ -128,19 +146,19 @@ class Renderer {
   private isIntact(node: Node, value: Value): boolean {
     if (node.type === 'alias' || (node.entries.length > 0 && node.hasReferences) || !same(node.value, value))
       return false
-    if (node.anchor !== undefined) this.anchors.set(node.anchor, value)
+    if (node.anchor !== undefined) this.references.anchors.set(node.anchor, value)
     return true
   }
 
   private aliasHolds(node: Node, value: Value): boolean {
-    return node.type === 'alias' && same(this.anchors.get(node.anchor ?? ''), value)
+    return node.type === 'alias' && same(this.references.anchors.get(node.anchor ?? ''), value)
   }
 
   private anchored(node: Node, value: Value, write: () => string): string {
     if (node.anchor === undefined) return write()
-    this.anchors.delete(node.anchor)
+    this.references.anchors.delete(node.anchor)
     const text = write()
-    this.anchors.set(node.anchor, value)
+    this.references.anchors.set(node.anchor, value)
     return text
   }
 
@@ -154,7 +172,7 @@ class Renderer {
         const write = (slot: Slot, place?: Entry): string => this.flowSlot(slot, place)
         return (
           text.slice(node.start, node.contentStart) +
-          editFlow(node, arrange(node, value, this.anchors), write, this.style.eol)
+          editFlow(node, arrange(node, value, this.references), write, this.style.eol)
         )
       }
       this.keepCommentsOfEmpty(node)

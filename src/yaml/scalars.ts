@@ -1,3 +1,4 @@
+import type { Dialect } from './dialect.js'
 import type { Value } from './value.js'
 
 // Helm and kubectl read YAML with one Go library, whose dialect is neither YAML 1.1 nor 1.2.
@@ -14,14 +15,17 @@ const WORDS = new Map<string, Value>(
   ).flatMap(([value, words]) => words.split(' ').map((word): [string, Value] => [word, value])),
 )
 const INTEGER = /^([-+]?)(0x[\da-f]+|0o?[0-7]+|0b[01]+|0|[1-9]\d*)$/i
+const SMALL_INTEGER = /^[1-9]\d{0,14}$/
 const FLOAT = /^[-+]?(\.\d+|\d+(\.\d*)?)(e[-+]?\d+)?$/i
 const FRACTION = /^\.\d+(_\d+)*(e[-+]?\d+(_\d+)*)?$/i
 const LONGEST_NUMBER = 400
 
-/** The value that Helm and kubectl give an unquoted scalar. */
-export function resolvePlain(text: string): Value {
+/** The value of an unquoted scalar. The dialects differ in their words alone: helmfile too reads `0644` as octal. */
+export function resolvePlain(text: string, dialect: Dialect = 'helm'): Value {
   const word = text.length <= 5 ? WORDS.get(text) : undefined
+  if (typeof word === 'boolean' && text.length <= 3 && dialect === 'yaml1.2') return text
   if (word !== undefined) return word
+  if (SMALL_INTEGER.test(text)) return Number(text)
   if (text.length > LONGEST_NUMBER || !/^[-+.\d]/.test(text)) return text
   if (text.startsWith('.') && !FRACTION.test(text)) return text
 
@@ -72,4 +76,9 @@ export function quoted(text: string, quote: Quote): string {
 /** Whether the text can be a `|` block with no further indicators than `-`. */
 export function fitsLiteralBlock(text: string): boolean {
   return text.includes('\n') && !/^\s|\s\n$|[ \t]$|[ \t]\n/.test(text) && !INVISIBLE.test(text.replaceAll('\n', ''))
+}
+
+/** Whether a line can be written with no escapes. */
+export function fitsUnescaped(line: string): boolean {
+  return !INVISIBLE.test(line.replaceAll('\t', ''))
 }

@@ -1,5 +1,6 @@
 import { CHOMPING_MODE, COLLECTION_STYLE, type Event, EVENT_ID, SCALAR_STYLE, type ScalarEvent } from 'js-yaml'
 import { construct, isMergeKey } from './construct.js'
+import type { Dialect } from './dialect.js'
 import { eventsOf } from './events.js'
 import { commentsAbove, endOfEntry, lineEnd, lineStart, skipTrivia, trimBlankLines } from './lines.js'
 import type { Key, Value } from './value.js'
@@ -44,10 +45,10 @@ export interface Entry {
 }
 
 /** The syntax tree of the document in a normalized text, if it has one that is not empty. */
-export function parseSyntax(text: string, name: string): Node | undefined {
+export function parseSyntax(text: string, name: string, dialect?: Dialect): Node | undefined {
   const events = eventsOf(text, name)
   const nodeValues: Value[] = []
-  const document = construct(events, text, name, { nodeValues }).find(({ value }) => value !== null)
+  const document = construct(events, text, name, { dialect, nodeValues }).find(({ value }) => value !== null)
   if (!document) return undefined
   const root = new SyntaxBuilder(events, text, nodeValues, document.event).node(0, document.offset)
   if (root.block && root.type !== 'scalar') placeComments(root, 0)
