@@ -29,6 +29,10 @@ class MemoryFiles implements StoredFiles {
     return children
   }
 
+  has(path: string): boolean {
+    return this.files.has(path)
+  }
+
   read(path: string): Buffer {
     const bytes = this.files.get(path)
     if (bytes) return bytes

@@ -26,11 +26,12 @@ export interface StoredFiles {
   /** Its folder, if it has one. */
   readonly root?: string | undefined
   list(folder: string): Map<string, EntryKind>
+  has(path: string): boolean
   read(path: string): Buffer
   /** Whether a run is at work here, or was cut short. */
   hasLeftovers(): boolean
   hasUnfinishedWrite(): boolean
-  /** Runs `work` as the only writer, after finishing what an earlier run left half done. */
+  /** Runs `work` as the only writer, after undoing what an earlier run left half done. */
   exclusively<T>(work: () => Promise<T>): Promise<T>
   /** Refuses changes that `commit` would refuse. */
   check(changes: FileChange[]): void
@@ -39,7 +40,7 @@ export interface StoredFiles {
 }
 
 /** A repo's files in clear text. Those that SOPS encrypted are decrypted when read, and encrypted when committed. */
-export interface Store extends Omit<StoredFiles, 'check'> {
+export interface Store extends Omit<StoredFiles, 'check' | 'has'> {
   /** What to mask in all that a run prints. Every value that is decrypted joins it. */
   readonly secrets: KnownSecrets
   /** Needs no key. */

@@ -1,22 +1,35 @@
-import { accessSync, constants, type Dirent, existsSync, lstatSync, readdirSync, realpathSync, statSync } from 'node:fs'
+import {
+  accessSync,
+  constants,
+  type Dirent,
+  existsSync,
+  readdirSync,
+  readlinkSync,
+  realpathSync,
+  statSync,
+} from 'node:fs'
 import { join, relative } from 'node:path'
 import type { Logger } from '../../errors-and-logs/logger.js'
 import { codeOf, messageOf, Refusal } from '../../errors-and-logs/refusal.js'
-import { count } from '../../errors-and-logs/wording.js'
 import { readBytes } from '../../yaml/read.js'
-import { isCompanion, joinPath, repoPath, splitPath, STATE_FOLDER } from '../file-path.js'
+import { isCompanion, joinPath, splitPath, STATE_FOLDER } from '../file-path.js'
 import type { EntryKind, FileChange, StoredFiles } from '../store.js'
-import { discardStaged, install, stage } from './flush.js'
-import { digest, hasJournal, type JournalEntry, readJournal, removeJournal, writeJournal } from './journal.js'
+import type { Permissions } from './durable.js'
+import { currentContent, discardStaged, install, isFile, stage, type Write } from './flush.js'
+import { digest, hasJournal, type JournalEntry, removeJournal, writeJournal } from './journal.js'
 import { lock } from './lock.js'
+import { isLink, RealPaths } from './real-paths.js'
+
+interface PlannedWrite extends Write {
+  before: Buffer | undefined
+}
 
 /** A values repo in a folder. */
 export class DiskFiles implements StoredFiles {
   readonly root: string
   private readonly stateFolder: string
-  private readonly realFolders = new Map<string, string>()
-  private readonly links = new Set<string>()
-  private readonly pathsRead = new Set<string>()
+  private readonly pathsRead: string[] = []
+  private hasLinks = false
 
   constructor(
     readonly name: string,
@@ -42,8 +55,12 @@ export class DiskFiles implements StoredFiles {
     return children
   }
 
+  has(path: string): boolean {
+    return isFile(join(this.root, path))
+  }
+
   read(path: string): Buffer {
-    this.pathsRead.add(path)
+    this.pathsRead.push(path)
     return readBytes(`${this.root}/${path}`, path)
   }
 
@@ -75,14 +92,12 @@ export class DiskFiles implements StoredFiles {
   async commit(changes: FileChange[]): Promise<void> {
     if (changes.length === 0) return
     await this.explaining(async () => {
-      const entries = this.plan(changes)
-      this.refuseUnwritableFolders(entries)
-      await stage(this.stateFolder, entries)
-      const edited = entries.find((entry) => this.currentDigest(entry.path) !== entry.before)
-      if (edited)
-        throw new Refusal(`${edited.path} changed during the run, so nothing was written. Run again.`, 'cannot-write')
-      await writeJournal(this.stateFolder, entries)
-      await install(this.root, this.stateFolder, entries)
+      const writes = this.plan(changes)
+      this.refuseUnwritableFolders(writes)
+      await stage(this.stateFolder, writes)
+      this.refuseEditedFiles(writes)
+      await writeJournal(this.stateFolder, writes.map(this.journalEntry))
+      await install(this.root, this.stateFolder, writes)
       removeJournal(this.stateFolder)
     })
   }
@@ -90,94 +105,74 @@ export class DiskFiles implements StoredFiles {
   private async recover(): Promise<void> {
     discardStaged(this.stateFolder)
     if (!this.hasUnfinishedWrite()) return
-    const remaining = readJournal(this.stateFolder).filter(({ path, before, after }) => {
-      if (this.resolve(repoPath(path), after !== null) !== path)
-        throw new Refusal(`${path} now lies behind a symbolic link. Undo that and run again.`, 'cannot-write')
-      const current = this.currentDigest(path)
-      if (current === digest(after === null ? undefined : Buffer.from(after, 'base64'))) return false
-      if (current === before) return true
-      throw new Refusal(
-        `An earlier run was cut short, and ${path} has been edited since. Undo that edit and run again, ` +
-          `or restore the whole repo from git and delete ${join(this.name, STATE_FOLDER)}.`,
-        'cannot-write',
-      )
-    })
-    await stage(this.stateFolder, remaining)
-    await install(this.root, this.stateFolder, remaining)
-    removeJournal(this.stateFolder)
-    this.logger.info(`Finished a run that was cut short: ${count(remaining.length, 'file')} remained.`)
+    const { Recovery } = await import('./recovery.js')
+    this.logger.info(await new Recovery(this.root, this.name).run())
   }
 
   /** The changes at their real paths, with the permissions that each file has now. */
-  private plan(changes: FileChange[]): JournalEntry[] {
-    const entries = new Map<string, JournalEntry>()
-    for (const { path, before, after, movedFrom } of changes) {
-      if (movedFrom !== undefined && this.resolve(movedFrom, true) !== movedFrom) {
+  private plan(changes: FileChange[]): PlannedWrite[] {
+    const paths = new RealPaths(this.root)
+    const writes = new Map<string, PlannedWrite>()
+    for (const { path, before, after, movedFrom, secret } of changes) {
+      if (movedFrom !== undefined && paths.of(movedFrom, true) !== movedFrom) {
         throw new Refusal(
           `${movedFrom} is behind a symbolic link and cannot be moved. Replace the link with what it points to.`,
           'cannot-write',
         )
       }
-      const real = this.resolve(path, after !== undefined)
+      const real = paths.of(path, after !== undefined)
       const model = movedFrom ?? (before ? real : undefined)
-      const stats = model === undefined ? undefined : statSync(join(this.root, model), { throwIfNoEntry: false })
-      entries.set(real, {
-        path: real,
-        before: digest(before),
-        after: after?.toString('base64') ?? null,
-        mode: stats ? stats.mode & 0o7777 : isCompanion(path) ? 0o600 : undefined,
-        owner: stats && [stats.uid, stats.gid],
-      })
+      const ofNewFile = secret === true || isCompanion(path) ? { mode: 0o600 } : {}
+      const permissions = model === undefined ? ofNewFile : this.permissionsOf(model)
+      writes.set(real, { path: real, before, content: after, isNew: !before, ...permissions })
     }
-    if (this.links.size > 0) this.refuseSharedFiles(changes, entries)
-    return [...entries.values()]
+    if (this.hasLinks) this.refuseSharedFiles(changes, writes)
+    return [...writes.values()]
   }
 
+  private permissionsOf(path: string): Permissions {
+    const stats = statSync(join(this.root, path), { throwIfNoEntry: false })
+    return stats ? { mode: stats.mode & 0o7777, owner: [stats.uid, stats.gid] } : {}
+  }
+
+  private readonly journalEntry = ({ path, before, content }: PlannedWrite): JournalEntry => ({
+    path,
+    before: before?.toString('base64') ?? null,
+    after: digest(content),
+    ...(before && this.permissionsOf(path)),
+    ...(!content && isLink(join(this.root, path)) && { link: readlinkSync(join(this.root, path)) }),
+  })
+
   /** Through links, one file can stand at several places in the tree. They must all change alike. */
-  private refuseSharedFiles(changes: FileChange[], entries: Map<string, JournalEntry>): void {
-    const intended = new Map(changes.map(({ path, after }) => [path, after?.toString('base64') ?? null]))
-    for (const path of this.pathsRead) {
-      const entry = entries.get(relative(this.root, realpathSync(join(this.root, path))))
-      if (entry && intended.get(path) !== entry.after && intended.get(path) !== null) {
+  private refuseSharedFiles(changes: FileChange[], writes: Map<string, Write>): void {
+    const intended = new Map(changes.map(({ path, after }) => [path, after]))
+    for (const path of new Set(this.pathsRead)) {
+      const write = writes.get(relative(this.root, realpathSync.native(join(this.root, path))))
+      const isDeleted = intended.has(path) && !intended.get(path)
+      if (write && !isDeleted && !(write.content && intended.get(path)?.equals(write.content))) {
         throw new Refusal(
-          `${path} shares ${entry.path} with another file through a symbolic link, and only one of them should change. Replace the link with a copy.`,
+          `${path} shares ${write.path} with another file through a symbolic link, and only one of them should change. Replace the link with a copy.`,
           'cannot-write',
         )
       }
     }
   }
 
-  /** The real path that a change would touch. Refuses one outside the repo. */
-  private resolve(path: string, followLink: boolean): string {
-    const [folder, name] = splitPath(path)
-    let real = join(this.realFolder(folder), name)
-    if (followLink && lstatSync(real, { throwIfNoEntry: false })?.isSymbolicLink()) real = realpathSync(real)
-    if (real === `${this.root}/${path}`) return path
-    try {
-      return repoPath(relative(this.root, real))
-    } catch {
-      throw new Refusal(
-        `${path} leads out of the values repo through a symbolic link, so nothing was written. Replace the link with a copy.`,
-        'cannot-write',
-      )
+  private refuseEditedFiles(writes: PlannedWrite[]): void {
+    for (const { path, before } of writes) {
+      const current = currentContent(this.root, path)
+      if (before && current ? before.equals(current) : before === current) continue
+      throw new Refusal(`${path} changed during the run, so nothing was written. Run again.`, {
+        code: 'cannot-write',
+        file: path,
+      })
     }
-  }
-
-  private realFolder(folder: string): string {
-    let real = folder === '' ? this.root : this.realFolders.get(folder)
-    if (real === undefined) {
-      const [parent, name] = splitPath(folder)
-      real = join(this.realFolder(parent), name)
-      if (lstatSync(real, { throwIfNoEntry: false })?.isSymbolicLink()) real = realpathSync(real)
-      this.realFolders.set(folder, real)
-    }
-    return real
   }
 
   /** What would stop a rename is found now, while stopping still changes nothing. */
-  private refuseUnwritableFolders(entries: JournalEntry[]): void {
+  private refuseUnwritableFolders(writes: Write[]): void {
     const device = statSync(this.stateFolder).dev
-    for (let folder of new Set(entries.map(({ path }) => splitPath(path)[0]))) {
+    for (let folder of new Set(writes.map(({ path }) => splitPath(path)[0]))) {
       while (!existsSync(join(this.root, folder))) folder = splitPath(folder)[0]
       accessSync(join(this.root, folder), constants.W_OK)
       if (statSync(join(this.root, folder)).dev !== device) {
@@ -189,16 +184,10 @@ export class DiskFiles implements StoredFiles {
     }
   }
 
-  private currentDigest(path: string): string | null {
-    const absolute = join(this.root, path)
-    return existsSync(absolute) ? digest(readBytes(absolute, path)) : null
-  }
-
   private kindOf(folder: string, entry: Dirent): EntryKind | undefined {
     if (!entry.isSymbolicLink()) return entry.isFile() ? 'file' : entry.isDirectory() ? 'folder' : undefined
-    const path = joinPath(folder, entry.name)
-    this.links.add(path)
-    const target = statSync(join(this.root, path), { throwIfNoEntry: false })
+    this.hasLinks = true
+    const target = statSync(join(this.root, joinPath(folder, entry.name)), { throwIfNoEntry: false })
     // A dangling link counts as a file, so that reading it names the fault.
     return !target || target.isFile() ? 'file' : target.isDirectory() ? 'folder' : undefined
   }
@@ -208,7 +197,7 @@ export class DiskFiles implements StoredFiles {
       return await write()
     } catch (error) {
       if (codeOf(error) === undefined) throw error
-      const state = this.hasUnfinishedWrite() ? 'The next run will finish the write' : 'Nothing was changed'
+      const state = this.hasUnfinishedWrite() ? 'The next run will make the repo whole' : 'Nothing was changed'
       throw new Refusal(
         `Cannot write to ${this.name}: ${messageOf(error)}. ${state}; remove the cause and run again.`,
         'cannot-write',

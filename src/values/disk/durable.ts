@@ -3,7 +3,7 @@ import { promisify } from 'node:util'
 
 const flush = promisify(fsync)
 
-interface Permissions {
+export interface Permissions {
   mode?: number | undefined
   owner?: [uid: number, gid: number] | undefined
 }

@@ -5,46 +5,52 @@ import * as z from 'zod/mini'
 import { Refusal } from '../../errors-and-logs/refusal.js'
 import { syncPath, writeDurably } from './durable.js'
 
-const JOURNAL = 'journal.json'
-
-const journalSchema = z.object({
-  formatVersion: z.literal(1),
-  files: z.array(
-    z.object({
-      path: z.string(),
-      /** The SHA-256 of the content that the run started from, or null for a new file. */
-      before: z.nullable(z.string()),
-      /** The new content in base64, or null to delete the file. */
-      after: z.nullable(z.string()),
-      mode: z.optional(z.number()),
-      owner: z.optional(z.tuple([z.number(), z.number()])),
-    }),
-  ),
+const entrySchema = z.object({
+  path: z.string(),
+  /** Null for a new file. */
+  before: z.nullable(z.string()),
+  /** Null for a deleted file. */
+  after: z.nullable(z.string()),
+  mode: z.optional(z.number()),
+  owner: z.optional(z.tuple([z.number(), z.number()])),
+  /** Where the file pointed, if it was a symbolic link. */
+  link: z.optional(z.string()),
 })
 
-export type JournalEntry = z.infer<typeof journalSchema>['files'][number]
+/**
+ * Format 2 holds what undoes a write: `before` is the content in base64, with its mode and owner, and `after` a SHA-256.
+ * Format 1 held what finishes one, and has the two the other way round.
+ */
+const journalSchema = z.object({ formatVersion: z.literal([1, 2]), files: z.array(entrySchema) })
+
+export type Journal = z.infer<typeof journalSchema>
+export type JournalEntry = z.infer<typeof entrySchema>
 
 export function digest(bytes: Buffer | undefined): string | null {
   return bytes ? createHash('sha256').update(bytes).digest('hex') : null
 }
 
-export function hasJournal(folder: string): boolean {
-  return existsSync(join(folder, JOURNAL))
+export function journalPath(folder: string): string {
+  return join(folder, 'journal.json')
 }
 
-/** The point of no return: once this file exists, its changes will be made, by this run or the next. */
+export function hasJournal(folder: string): boolean {
+  return existsSync(journalPath(folder))
+}
+
+/** The repo is touched only while this file exists. */
 export async function writeJournal(folder: string, files: JournalEntry[]): Promise<void> {
   const draft = join(folder, 'journal.draft')
-  await writeDurably(draft, Buffer.from(JSON.stringify({ formatVersion: 1, files })), { mode: 0o600 })
-  renameSync(draft, join(folder, JOURNAL))
+  await writeDurably(draft, Buffer.from(JSON.stringify({ formatVersion: 2, files })), { mode: 0o600 })
+  renameSync(draft, journalPath(folder))
   await syncPath(folder)
 }
 
-export function readJournal(folder: string): JournalEntry[] {
-  const path = join(folder, JOURNAL)
+export function readJournal(folder: string): Journal {
+  const path = journalPath(folder)
   const text = readFileSync(path, 'utf8')
   try {
-    return journalSchema.parse(JSON.parse(text)).files
+    return journalSchema.parse(JSON.parse(text))
   } catch {
     throw new Refusal(
       `${path} is damaged, or from a newer specshift. Finish with that release, or restore the repo from git and delete ${folder}.`,
@@ -54,5 +60,5 @@ export function readJournal(folder: string): JournalEntry[] {
 }
 
 export function removeJournal(folder: string): void {
-  rmSync(join(folder, JOURNAL))
+  rmSync(journalPath(folder))
 }

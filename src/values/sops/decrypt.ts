@@ -1,5 +1,6 @@
 import { spawnSync } from 'node:child_process'
 import { devNull } from 'node:os'
+import { quote } from 'shlex'
 import { codeOf, Refusal } from '../../errors-and-logs/refusal.js'
 import { DECRYPTED } from '../file-path.js'
 import type { SopsFormat } from './encrypted-file.js'
@@ -32,7 +33,7 @@ export function decrypt({ path, format, bytes }: EncryptedFile, env: NodeJS.Proc
   )
   if (status === 0) return stdout
   const cause = whySopsFailed({ code: codeOf(error), exitCode: status, stderr: error ? '' : stderr.toString() })
-  const word = /^[\w./-]+$/.test(path) ? path : `'${path.replaceAll("'", "'\\''")}'`
+  const word = quote(path)
   throw new Refusal(
     `${path} is encrypted, and this run needs its values. ${cause} Or decrypt it beside itself ` +
       `(sops -d ${word} > ${word}${DECRYPTED}), run again, then encrypt the result back.`,

@@ -1,3 +1,4 @@
+import { Refusal } from '../../errors-and-logs/refusal.js'
 import { KnownSecrets } from '../secrets.js'
 import type { EntryKind, FileChange, Store, StoredFiles } from '../store.js'
 import { decrypt, type EncryptedFile } from './decrypt.js'
@@ -73,10 +74,11 @@ export class SopsStore implements Store {
 
   async commit(changes: FileChange[]): Promise<void> {
     await this.stored.commit(await this.asStored(changes))
-    for (const { path } of changes) this.seen.delete(path)
+    for (const { path, after } of changes) if (after) this.seen.delete(path)
   }
 
   async asStored(changes: FileChange[]): Promise<FileChange[]> {
+    this.refuseUnreadFiles(changes)
     const pending: PendingChange[] = []
     const stored = changes.map((change) => {
       const { path, movedFrom, encrypt } = change
@@ -96,6 +98,17 @@ export class SopsStore implements Store {
       await encryptChanges(pending, { root: this.root, env: this.env, secrets: this.secrets })
     }
     return stored
+  }
+
+  /** Whatever the edits above believe, no content is lost that the run has not seen. */
+  private refuseUnreadFiles(changes: FileChange[]): void {
+    const unread = changes.find(({ path, before }) => (before ? !this.seen.has(path) : this.stored.has(path)))
+    if (!unread) return
+    throw new Refusal(
+      `${unread.path} would be replaced by a run that has not read it, so nothing was written. ` +
+        'If it appeared during the run, run again. Otherwise move it away, or name it in the layout.',
+      { code: 'cannot-write', file: unread.path },
+    )
   }
 }
 

@@ -1,7 +1,9 @@
 import { expect, test } from '@jest/globals'
 import { chmodSync, cpSync, existsSync, lstatSync, rmSync, statSync, symlinkSync } from 'node:fs'
-import { join, resolve } from 'node:path'
+import { join } from 'node:path'
+import { breaking } from '../../support/breaking.js'
 import { commitAll, expectRefusal, git, json, specshift } from '../../support/cli.js'
+import { eventually } from '../../support/eventually.js'
 import { filesIn, fileWith, folderWith, valuesFile, versionFile, writeFiles } from '../../support/folders.js'
 
 // Applied twice, the mutation would nest the list again.
@@ -28,14 +30,6 @@ const after = {
   'docs/new.txt': 'kept',
 }
 const migrate = (repo: string) => ['migrate', '--local', '--changes', changes, '--env-dir', repo]
-const breaking = (how: string, at: number, only?: string) => ({
-  env: {
-    NODE_OPTIONS: `--import=${resolve('tests/support/break-fs.js')}`,
-    BREAK_WITH: how,
-    BREAK_AT: String(at),
-    ...(only && { BREAK_IN: only }),
-  },
-})
 
 test.each(['kill', 'full disk'])('after a %s at any write, the next run ends with the right repo', async (how) => {
   let breaks = 0
@@ -89,14 +83,20 @@ test('a journal of format 1 is finished', async () => {
 
 test('of runs on one folder at once, one migrates', async () => {
   const repo = folderWith(before)
-  const slow = fileWith('export const wait = () => new Promise((done) => setTimeout(done, 700))', 'functions.mjs')
+  const untilInputEnds = "export const wait = () => new Promise((done) => process.stdin.on('end', done).resume())"
+  const functions = fileWith(untilInputEnds, 'functions.mjs')
   const registry = fileWith({
     changes: [{ version: 2, mutations: [{ 'apps.a.x': 'list .prev' }], customFunctions: ['wait'] }],
   })
 
-  const reports = await Promise.all(
-    [1, 2, 3].map(() => json([...migrate(repo), '--changes', registry, '--functions', slow])),
+  const runs = [1, 2, 3].map(() =>
+    specshift([...migrate(repo), '--changes', registry, '--functions', functions, '-o', 'json']),
   )
+  let logs = ''
+  for (const run of runs) run.stderr!.on('data', (text) => (logs += text))
+  await eventually(() => expect(logs.match(/Waiting for another run/g)).toHaveLength(2))
+  for (const run of runs) run.stdin!.end()
+  const reports = (await Promise.all(runs)).map(({ stdout }) => JSON.parse(stdout))
 
   expect(reports.map((report) => report.from).sort()).toEqual([1, 2, 2])
   expect(filesIn(repo)).toEqual({ ...before, ...versionFile(2), 'env/apps/a.yaml': after['env/apps/a.yaml'] })
