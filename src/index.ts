@@ -1,3 +1,5 @@
+import './annotations/result-fields.js'
+
 export { migrate } from './runner/migrate.js'
 export type { MigrateOptions } from './runner/options.js'
 export { ApiError } from './cluster/api-error.js'

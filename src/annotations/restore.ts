@@ -1,56 +1,86 @@
-import pMap from 'p-map'
-import { hasReason } from '../cluster/api-error.js'
+import { isOwnership } from '../backups/field-changes.js'
+import type { History } from '../backups/reading.js'
+import type { BeforeImage } from '../backups/records.js'
+import { ApiError } from '../cluster/api-error.js'
 import { FIELD_MANAGER, unchangedSince } from '../cluster/client.js'
-import type { Cluster, JsonPatchOperation, KubeObject, ManagedFieldsEntry } from '../cluster/types.js'
-import type { Logger } from '../errors-and-logs/logger.js'
-import { Refusal } from '../errors-and-logs/refusal.js'
-import type { BackupRecord } from './backup.js'
+import {
+  type Cluster,
+  groupOf,
+  type JsonPatchOperation,
+  type KubeObject,
+  type ManagedFieldsEntry,
+} from '../cluster/types.js'
 import { type Field, fieldsIn, toFieldSet, without } from './field-set.js'
 import { LAST_APPLIED } from './measure.js'
-import { byHeadroom, type ObjectReport, reportOn, withoutContent } from './object-report.js'
-import { ANNOTATIONS, CLAIM, handOver, holds, isClientSideApply, isServerSideApply, PARKED_CLAIM } from './ownership.js'
-import { MAX_CONFLICTS, METADATA, replaceManagedFields } from './strip.js'
+import { type ObjectReport, reportOn, withoutContent } from './object-report.js'
+import {
+  ANNOTATIONS,
+  CLAIM,
+  handOver,
+  holds,
+  isClientSideApply,
+  isServerSideApply,
+  PARKED_CLAIM,
+  unparkClaim,
+} from './ownership.js'
+import { METADATA, replaceManagedFields } from './strip.js'
 
-export interface RestoreOptions {
-  concurrency: number
-  logger: Logger
-  signal: AbortSignal
+const ANNOTATION_PATH = ['metadata', 'annotations', LAST_APPLIED].join()
+const RETRY_PATH = /^status,operationState(,|$)|^metadata,annotations,argocd\.argoproj\.io\/refresh$/
+
+/** An object before and after a sweep. */
+interface Swept {
+  /** Absent where only ownership changed. */
+  annotation: string | undefined
+  outline: string | undefined
+  managedFields: ManagedFieldsEntry[]
+  /** The managedFields that the sweep left. */
+  left: ManagedFieldsEntry[]
 }
 
-export async function restore(
-  cluster: Cluster,
-  records: AsyncIterable<BackupRecord>,
-  options: RestoreOptions,
-): Promise<ObjectReport[]> {
-  let done = 0
-  const restoreOne = async (record: BackupRecord): Promise<ObjectReport> => {
-    const saved = { ...record, annotations: { [LAST_APPLIED]: record.annotation ?? '' } }
-    options.logger.progress?.(`Restoring object ${++done}`)
-    for (let conflicts = 1; ; conflicts++) {
-      try {
-        if (options.signal.aborted) throw new Refusal('Interrupted. Run again to finish.', 'interrupted')
-        return await putBack(cluster, record)
-      } catch (error) {
-        if (!(error instanceof Refusal)) throw error
-        if (hasReason(error, 'conflict', 'not-found') && conflicts < MAX_CONFLICTS) continue
-        return { ...reportOn(record.kind, saved), outcome: 'failed', error: withoutContent(error.message, saved) }
-      }
-    }
+/** Having Argo CD try a sync again is an event. Undoing it would only put an old failure back in its status. */
+export async function* withoutSyncRetries(histories: AsyncIterable<History>): AsyncGenerator<History> {
+  const isRetry = ({ apiVersion, kind, fields }: BeforeImage): boolean =>
+    groupOf(apiVersion) === 'argoproj.io' &&
+    kind === 'Application' &&
+    fields?.every(({ path }) => RETRY_PATH.test(path.join())) === true
+  for await (const history of histories) {
+    const [first, ...rest] = history.filter((image) => !isRetry(image))
+    if (first) yield [first, ...rest]
   }
-  return (await pMap(records, restoreOne, { concurrency: options.concurrency })).sort(byHeadroom)
 }
 
-async function putBack(cluster: Cluster, record: BackupRecord): Promise<ObjectReport> {
-  const found = await cluster.get(record, record, METADATA)
-  if (!found) return { ...reportOn(record.kind, record), outcome: 'gone' }
-  const note = reasonToSkip(record, found)
-  if (note !== undefined) return { ...reportOn(record.kind, found.metadata), outcome: 'skipped', note }
+/** Undoes a sweep, ownership included: written back as any field, the annotation would be this tool's. Nothing for other writes. */
+export function undoSweep(cluster: Cluster, history: History): Promise<ObjectReport> | undefined {
+  const isSweep = history.every(({ fields }) =>
+    fields?.every((field) => isOwnership(field) || field.path.join() === ANNOTATION_PATH),
+  )
+  if (!isSweep) return undefined
+  // After a race, the last removal is the one that counts.
+  const start = history.findLastIndex(({ fields = [] }) => fields.length === 0 || !fields.every(isOwnership))
+  const image = history[Math.max(start, 0)] ?? history[0]
+  const annotation = image.fields?.find((field) => !isOwnership(field))
+  if (annotation && annotation.before === undefined) return undefined
+  return putBack(cluster, image).catch((error: unknown) => {
+    const annotations = { [LAST_APPLIED]: (annotation?.before as string | undefined) ?? '' }
+    if (error instanceof ApiError) error.message = withoutContent(error.message, { ...image, annotations })
+    throw error
+  })
+}
+
+async function putBack(cluster: Cluster, image: BeforeImage): Promise<ObjectReport> {
+  const found = await cluster.get(image, image, METADATA)
+  if (!found) return { ...reportOn(image.kind, image), outcome: 'gone' }
+  const record = sweptOf(image, found)
+  const note =
+    found.metadata.uid === image.uid ? reasonToSkip(record, found) : 'It was deleted and recreated since the backup.'
+  if (note !== undefined) return { ...reportOn(image.kind, found.metadata), outcome: 'skipped', note }
 
   let object = found
   const patch = async (operation: JsonPatchOperation): Promise<void> => {
-    object = await cluster.patch(record, record, [unchangedSince(object), operation], METADATA)
+    object = await cluster.patch(image, image, [unchangedSince(object), operation], METADATA)
   }
-  if (record.annotation !== undefined && found.metadata.annotations?.[LAST_APPLIED] === undefined) {
+  if (record.annotation !== undefined && found.metadata.annotations?.[LAST_APPLIED] !== record.annotation) {
     await patch({
       op: 'add',
       path: '/metadata/annotations',
@@ -59,22 +89,43 @@ async function putBack(cluster: Cluster, record: BackupRecord): Promise<ObjectRe
   }
   // The server has just made this tool the annotation's owner, which only a patch of its own can undo.
   await patch(replaceManagedFields(ownershipToRestore(record, found.metadata.managedFields ?? [])))
-  return { ...reportOn(record.kind, object.metadata), outcome: 'restored' }
+  return { ...reportOn(image.kind, object.metadata), outcome: 'restored' }
 }
 
-function reasonToSkip(record: BackupRecord, { metadata }: KubeObject): string | undefined {
-  if (metadata.uid !== record.uid) return 'It was deleted and recreated since the backup.'
+function sweptOf({ fields = [], managedFields: saved, handedOverTo }: BeforeImage, found: KubeObject): Swept {
+  const annotation = fields.find((field) => !isOwnership(field))
+  const ownership = fields.find(isOwnership)
+  const before = ownership
+    ? ((ownership.before ?? []) as ManagedFieldsEntry[])
+    : (saved ?? found.metadata.managedFields ?? [])
+  const after =
+    handedOverTo === undefined
+      ? (ownership?.after as ManagedFieldsEntry[] | undefined)
+      : handOver(before, handedOverTo)?.managedFields
+  return {
+    annotation: annotation?.before as string | undefined,
+    outline: annotation?.after as string | undefined,
+    managedFields: unparkClaim(before, false),
+    left: after ?? before,
+  }
+}
+
+function reasonToSkip(record: Swept, { metadata }: KubeObject): string | undefined {
   const entries = metadata.managedFields ?? []
   const annotation = metadata.annotations?.[LAST_APPLIED]
   const isHalfRestored = entries.some((entry) => entry.manager === FIELD_MANAGER && holds(entry, CLAIM))
-  if (annotation !== undefined && annotation !== record.annotation)
-    return 'It was applied again since the backup, and has a newer annotation.'
-  if (annotation !== undefined && !isHalfRestored) return 'It already has this annotation.'
+  if (annotation !== record.outline && annotation !== record.annotation)
+    return annotation === undefined
+      ? 'Its outline was removed since the backup.'
+      : 'It was applied again since the backup, and has a newer annotation.'
+  if (annotation !== record.outline && !isHalfRestored) return 'It already has this annotation.'
 
-  const expected = new Map(leftBySweep(record).map((entry) => [identityOf(entry), entry]))
-  const saved = new Set(record.managedFields?.map(identityOf))
+  // Writing an outline renews its writer's time, and an apply would have replaced the outline.
+  const identify = record.outline === undefined ? identityOf : writerOf
+  const expected = new Map(record.left.map((entry) => [identify(entry), entry]))
+  const saved = new Set(record.managedFields.map(identityOf))
   const newer = entries.filter(isApplier).find((entry) => {
-    const left = expected.get(identityOf(entry))
+    const left = expected.get(identify(entry))
     return !left || without(contentOf([entry]), contentOf([left])).length > 0
   })
   if (!newer) return undefined
@@ -86,15 +137,15 @@ function reasonToSkip(record: BackupRecord, { metadata }: KubeObject): string | 
 }
 
 /** The backup's entries, less the fields that other writers have taken since. Their own entries stay as they are now. */
-function ownershipToRestore(record: BackupRecord, current: ManagedFieldsEntry[]): ManagedFieldsEntry[] {
+function ownershipToRestore(record: Swept, current: ManagedFieldsEntry[]): ManagedFieldsEntry[] {
   const isRestored = (entry: ManagedFieldsEntry): boolean =>
     isApplier(entry) || holds(entry, CLAIM) || holds(entry, PARKED_CLAIM)
-  const writerOf = ({ manager, operation, apiVersion, subresource }: ManagedFieldsEntry): string =>
-    [manager, operation, apiVersion, subresource].join()
-  const saved = (record.managedFields ?? []).filter(isRestored)
+  const left = new Set(record.left.map(writerOf))
+  // A hand-over may have taken the entry of a manager that is no known applier.
+  const saved = record.managedFields.filter((entry) => isRestored(entry) || !left.has(writerOf(entry)))
   const writers = new Set(saved.map(writerOf))
   const lost = without(
-    contentOf(leftBySweep(record).filter(isRestored)),
+    contentOf(record.left.filter((entry) => isRestored(entry) || writers.has(writerOf(entry)))),
     contentOf(current.filter((entry) => isRestored(entry) || writers.has(writerOf(entry)))),
   )
   const others = current.filter((entry) => !isRestored(entry) && !writers.has(writerOf(entry)))
@@ -104,14 +155,12 @@ function ownershipToRestore(record: BackupRecord, current: ManagedFieldsEntry[])
   return [...reduced, ...others]
 }
 
-function leftBySweep({ managedFields = [], handedOverTo }: BackupRecord): ManagedFieldsEntry[] {
-  return (
-    (handedOverTo === undefined ? undefined : handOver(managedFields, handedOverTo)?.managedFields) ?? managedFields
-  )
-}
-
 function isApplier(entry: ManagedFieldsEntry): boolean {
   return isServerSideApply(entry) || isClientSideApply(entry)
+}
+
+function writerOf({ manager, operation, apiVersion, subresource }: ManagedFieldsEntry): string {
+  return [manager, operation, apiVersion, subresource].join()
 }
 
 function identityOf({ manager, operation, apiVersion, time }: ManagedFieldsEntry): string {

@@ -6,6 +6,8 @@ export type ExitCode = (typeof EXIT)[keyof typeof EXIT]
 /** What every command receives beside its own flags. */
 export interface Invocation {
   output: 'table' | 'json' | 'yaml'
+  /** Each flag on the command line, as the arguments that would give it again. */
+  givenFlags: string[][]
   logger: Logger
   signal: AbortSignal
 }

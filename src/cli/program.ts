@@ -1,10 +1,13 @@
 import { Command } from 'commander'
+import { constants } from 'node:os'
+import { Refusal } from '../errors-and-logs/refusal.js'
 import { toolVersion } from '../runner/package-files.js'
 import type { CommandSpec } from './command.js'
 import { optionsIn, valuesOf } from './flag-types.js'
-import { terminalLogger } from './terminal.js'
+import { printRefusalAsJson, terminalLogger } from './terminal.js'
 import bootstrap from './usage/bootstrap.js'
 import check from './usage/check.js'
+import { forget, mark } from './usage/ledger.js'
 import lint from './usage/lint.js'
 import migrate from './usage/migrate.js'
 import newVersion from './usage/new.js'
@@ -26,24 +29,43 @@ export function buildProgram(): Command {
       '\nExit codes: 0 done, 1 something needs attention, 2 refused or could not run.\n\nExample:\n  specshift migrate --help',
     )
     .exitOverride()
-  for (const spec of COMMANDS) {
-    const command = program.command(spec.usage).description(spec.summary)
-    for (const option of optionsIn(spec.flags)) command.addOption(option)
-    command.addHelpText('after', `\nExamples:\n${spec.examples.map((example) => `  specshift ${example}`).join('\n')}`)
-    command.action(() => invoke(spec, command))
-  }
+  for (const spec of COMMANDS) add(program, spec)
+  const ledger = program.command('ledger').description("Change the cluster's record of finished steps")
+  for (const spec of [mark, forget]) add(ledger, spec)
   return program
 }
 
-async function invoke(spec: CommandSpec, command: Command): Promise<void> {
+function add(parent: Command, spec: CommandSpec): void {
+  const command = parent.command(spec.usage).description(spec.summary)
+  for (const option of optionsIn(spec.flags)) command.addOption(option)
+  command.addHelpText('after', `\nExamples:\n${spec.examples.map((example) => `  specshift ${example}`).join('\n')}`)
+  const givenFlags: string[][] = []
+  for (const option of command.options) {
+    const flag = option.long ?? ''
+    command.on(`option:${option.name()}`, (text?: string | null) =>
+      givenFlags.push(typeof text !== 'string' ? [flag] : option.optional ? [`${flag}=${text}`] : [flag, text]),
+    )
+  }
+  command.action(() => invoke(spec, command, givenFlags))
+}
+
+async function invoke(spec: CommandSpec, command: Command, givenFlags: string[][]): Promise<void> {
   const stop = new AbortController()
-  for (const name of spec.stopsGently ? ['SIGINT', 'SIGTERM'] : []) process.once(name, () => stop.abort())
+  // The listener stays, because a library's exit hook kills the process when it finds itself the only one.
+  for (const name of spec.stopsGently ? (['SIGINT', 'SIGTERM'] as const) : [])
+    process.on(name, () => (stop.signal.aborted ? process.exit(128 + constants.signals[name]) : stop.abort()))
   const given = valuesOf(spec.flags, command.opts())
   if (spec.streams || given.clusterOnly) (await import('node:v8')).setFlagsFromString('--optimize-for-size')
   const logger = terminalLogger()
-  const invocation = { ...given, logger, signal: stop.signal }
+  const invocation = { ...given, givenFlags, logger, signal: stop.signal }
   try {
+    if (typeof given.functions === 'string')
+      (await import('../runner/own-package.js')).offerOwnPackageTo(given.functions)
     process.exitCode = await (await spec.load()).run(invocation as never, ...(command.processedArgs as never[]))
+  } catch (error) {
+    // stdout stays empty, so that no script takes a refusal for a report.
+    if (given.output === 'json' && error instanceof Refusal) printRefusalAsJson(error)
+    throw error
   } finally {
     logger.clearProgress()
   }

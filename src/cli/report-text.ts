@@ -1,27 +1,29 @@
 import countBy from 'lodash/countBy.js'
 import { describeObject } from '../cluster/types.js'
 import type { ObjectResult } from '../engine/functions.js'
-import { type MigrationReport, stepId } from '../engine/report.js'
+import { awaitsSync, type ClusterName, type MigrationReport, stepId, type StepReport } from '../engine/report.js'
 import { count, printable } from '../errors-and-logs/wording.js'
 import { EXIT, type ExitCode } from './invocation.js'
 import { headroomBar, paragraph, table, verdict } from './tables.js'
 
-const FILES_LISTED = 50
+const ROWS_LISTED = 50
 
 type Paragraphs = (string | false | undefined)[]
 
 export function objectParagraphs(objects: ObjectResult[]): Paragraphs {
+  const hasSizes = objects.some(({ annotationBytes }) => annotationBytes !== undefined)
   const rows = objects.map(({ annotationBytes, headroomBytes, freedBytes = 0, outcome = '', ...object }) => [
     describeObject(object.kind, object),
-    String(annotationBytes ?? ''),
-    headroomBytes === undefined ? '' : headroomBar(headroomBytes + freedBytes),
+    ...(hasSizes
+      ? [String(annotationBytes ?? ''), headroomBytes === undefined ? '' : headroomBar(headroomBytes + freedBytes)]
+      : []),
     verdict(outcome),
   ])
   const remarks = objects.flatMap(({ error, note, ...object }) => {
     const remark = error ?? note
     return remark === undefined ? [] : [paragraph(`${describeObject(object.kind, object)}: ${remark}`)]
   })
-  return [table(['OBJECT', 'BYTES', 'HEADROOM AFTER', 'OUTCOME'], rows), remarks.join('\n')]
+  return [table(['OBJECT', ...(hasSizes ? ['BYTES', 'HEADROOM AFTER'] : []), 'OUTCOME'], rows), remarks.join('\n')]
 }
 
 export function tally(objects: ObjectResult[]): string {
@@ -30,46 +32,92 @@ export function tally(objects: ObjectResult[]): string {
     .join(', ')
 }
 
-export function backupLine(file: string | undefined): string | undefined {
-  return file && `Backup, for "specshift restore": ${printable(file)}`
+export function backupLine(name: string | undefined): string | undefined {
+  return name && `Backup, for "specshift restore": ${printable(name)}`
 }
 
-export function migrationParagraphs(report: MigrationReport): Paragraphs {
-  const { files, steps, diff } = report
-  const listed = diff === undefined ? files.slice(0, FILES_LISTED) : []
+export function clusterLine(cluster: ClusterName | undefined): string | undefined {
+  return cluster && printable(`Cluster: ${cluster.server}${cluster.context ? `, context ${cluster.context}` : ''}`)
+}
+
+/** `afterSyncCommand` is shown where steps wait for a deployment. */
+export function migrationParagraphs(report: MigrationReport, afterSyncCommand?: string): Paragraphs {
+  const { files, steps, diff, verify, problems = [] } = report
+  const isNext =
+    afterSyncCommand !== undefined && !report.dryRun && report.cluster !== undefined && steps.some(awaitsSync)
   return [
     diff?.replace(/\n$/, ''),
     table(
       ['VERSION', 'STEP', 'STATUS'],
       steps.map(({ version, name, status }) => [String(version), name, verdict(status)]),
     ),
-    steps
-      .flatMap((step) => (step.reason === undefined ? [] : [paragraph(`${stepId(step)}: ${step.reason}`)]))
-      .join('\n'),
-    table(
+    reasonsOf(steps),
+    ...shortTable(
       ['FILE', 'CHANGE'],
-      listed.map(({ path, change }) => [path, change]),
+      diff === undefined ? files.map(({ path, change }) => [path, change]) : [],
+      'file',
     ),
-    listed.length === FILES_LISTED &&
-      files.length > FILES_LISTED &&
-      `and ${count(files.length - FILES_LISTED, 'more file')}`,
+    ...shortTable(['VERSION', 'OBJECT', report.dryRun ? 'WOULD BE' : 'WAS'], changeRows(report), 'write'),
     ...objectParagraphs(report.objects),
-    backupLine(report.backup),
+    problems.map((problem) => paragraph(problem)).join('\n'),
+    verify?.diff === undefined
+      ? verify?.status === 'passed' && '--verify printed the same before and after.'
+      : printable(verify.diff.trimEnd()),
+    [clusterLine(report.cluster), backupLine(report.backup)].filter(Boolean).join('\n'),
     paragraph(summaryOf(report)),
+    isNext && `Once the platform is deployed, run:\n  ${printable(afterSyncCommand)}`,
   ]
 }
 
-function summaryOf({ from, to, dryRun, files, steps }: MigrationReport): string {
-  const open = steps.filter(({ status }) => status !== 'applied' && status !== 'previewed').length
-  const owed = open > 0 ? ` ${count(open, 'step')} not done: see above.` : ''
-  const versions = from === null || from === to ? `specVersion ${to}` : `specVersion ${from} → ${to}`
-  if (dryRun) return `Dry run for ${versions}: ${count(files.length, 'file')} would change. Nothing was written.${owed}`
-  if (files.length > 0) return `${versions}: ${count(files.length, 'file')} changed. Review and commit them.${owed}`
-  return `${versions}: ${steps.length === 0 ? 'nothing to do' : 'no file changed'}.${owed}`
+/** Steps that have one reason share its line. */
+function reasonsOf(steps: StepReport[]): string {
+  const groups = new Map<string, StepReport[]>()
+  for (const step of steps)
+    if (step.reason !== undefined) groups.set(step.reason, [...(groups.get(step.reason) ?? []), step])
+  return [...groups]
+    .map(([reason, [first, ...others]]) => {
+      const more =
+        others.length > 1
+          ? ` and ${count(others.length, 'later step')}`
+          : others.map((step) => ` and ${stepId(step)}`).join('')
+      return paragraph(`${first ? stepId(first) : ''}${more}: ${reason}`)
+    })
+    .join('\n')
 }
 
-export function exitCodeFor({ steps }: MigrationReport, isStrict: boolean): ExitCode {
+/** The writes that no function has a row of its own for. */
+function changeRows({ steps, objects }: MigrationReport): string[][] {
+  const told = new Set(objects.map((object) => describeObject(object.kind, object)))
+  return steps
+    .flatMap(({ version, changes = [] }) =>
+      changes.map((change) => [String(version), describeObject(change.kind, change), change.action]),
+    )
+    .filter(([, object = '', action]) => action !== 'patched' || !told.has(object))
+}
+
+function shortTable(head: string[], rows: string[][], noun: string): Paragraphs {
+  const unlisted = rows.length - ROWS_LISTED
+  return [table(head, rows.slice(0, ROWS_LISTED)), unlisted > 0 && `and ${count(unlisted, `more ${noun}`)}`]
+}
+
+function summaryOf({ from, to, dryRun, files, steps, problems = [], unknownFunctions = [] }: MigrationReport): string {
+  const open = steps.filter(({ status }) => status !== 'applied' && status !== 'previewed').length
+  const unknown =
+    unknownFunctions.length > 0 ? ` ${count(unknownFunctions.length, 'unknown function')} may have work left.` : ''
+  const owed = (open > 0 ? ` ${count(open, 'step')} not done: see above.` : '') + unknown
+  const versions = from === null || from === to ? `specVersion ${to}` : `specVersion ${from} → ${to}`
+  if (problems.length > 0) return `${versions}: nothing was written. See above.`
+  if (dryRun) return `Dry run for ${versions}: ${count(files.length, 'file')} would change. Nothing was written.${owed}`
+  if (files.length > 0) return `${versions}: ${count(files.length, 'file')} changed. Review and commit them.${owed}`
+  return `${versions}: ${steps.length === 0 && !unknown ? 'nothing to do' : 'no file changed'}.${owed}`
+}
+
+export function exitCodeFor(
+  { steps, problems = [], unknownFunctions = [] }: MigrationReport,
+  isStrict: boolean,
+): ExitCode {
   if (steps.some(({ status, kind }) => status === 'failed' && kind !== 'cluster')) return EXIT.refused
   const troubles = ['failed', 'blocked', ...(isStrict ? ['deferred', 'incomplete'] : [])]
-  return steps.some(({ status }) => troubles.includes(status)) ? EXIT.attention : EXIT.done
+  const hasTrouble = steps.some((step) => troubles.includes(step.status) && !awaitsSync(step))
+  return hasTrouble || problems.length > 0 || (isStrict && unknownFunctions.length > 0) ? EXIT.attention : EXIT.done
 }

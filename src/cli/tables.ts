@@ -75,6 +75,6 @@ export function headroomBar(headroomBytes: number): Styled {
 
 export function verdict(word: string): Styled {
   const isBad = ['failed', 'blocked', 'too-long'].includes(word)
-  const isGood = ['applied', 'stripped', 'restored', 'patched', 'enabled', 'fits'].includes(word)
+  const isGood = ['applied', 'stripped', 'restored', 'patched', 'outlined', 'enabled', 'fits'].includes(word)
   return { text: word, paint: isBad ? colors.red : isGood ? colors.green : colors.yellow }
 }

@@ -1,5 +1,6 @@
 import picocolors from 'picocolors'
 import type { Logger } from '../errors-and-logs/logger.js'
+import type { Refusal } from '../errors-and-logs/refusal.js'
 import { printable } from '../errors-and-logs/wording.js'
 
 const REDRAW_MS = 100
@@ -44,4 +45,10 @@ export function printResult(output: string, report: unknown, paragraphs: () => (
   const text =
     output === 'json' ? printable(JSON.stringify(report, null, 2)) : paragraphs().filter(Boolean).join('\n\n')
   process.stdout.write(`${text}\n`)
+}
+
+/** One line on stderr, ahead of the one for people. */
+export function printRefusalAsJson({ code, message, file, line, faults }: Refusal): void {
+  clearProgress()
+  process.stderr.write(`${printable(JSON.stringify({ error: { code, message, file, line, faults } }))}\n`)
 }

@@ -1,5 +1,6 @@
 import { Refusal } from '../errors-and-logs/refusal.js'
 import type { ApiReply } from './transport.js'
+import { describeObject, type ObjectName, type ResourceType } from './types.js'
 
 export type ApiErrorReason =
   | 'not-found'
@@ -72,4 +73,9 @@ function parseStatus(body: string): { message?: string; metadata?: { continue?: 
     // Throttling and proxies answer in plain text.
     return undefined
   }
+}
+
+/** What the server answers to a write of an object that does not exist. */
+export function notFound({ kind }: ResourceType, name: ObjectName): ApiError {
+  return errorFor({ status: 404, body: `${describeObject(kind, name)} not found` })
 }

@@ -1,18 +1,26 @@
 import pThrottle from 'p-throttle'
 import { Refusal } from '../errors-and-logs/refusal.js'
 import { ApiError, errorFor, hasReason } from './api-error.js'
+import { discover, type Discovery } from './discovery.js'
+import { refuseNameless, refuseUnknownOptions } from './misuse.js'
 import { type Page, paginate } from './paging.js'
 import { Retries } from './retries.js'
 import type { ApiReply, ApiRequest, Transport } from './transport.js'
 import type {
   Cluster,
+  DeleteOptions,
+  GetOptions,
   JsonPatchOperation,
   KubeObject,
   ListOptions,
   ObjectName,
+  Patch,
+  PatchOptions,
   ReadOptions,
   ResourceType,
+  WaitOptions,
 } from './types.js'
+import { type Clock, poll } from './waiting.js'
 
 export const FIELD_MANAGER = 'specshift'
 
@@ -29,6 +37,7 @@ export interface ClientOptions {
   /** Ends lists and retries. A write in hand is left to finish. */
   signal?: AbortSignal | undefined
   retryPace?: number
+  clock?: Clock | undefined
 }
 
 interface RawList {
@@ -49,10 +58,14 @@ export class ApiClient implements Cluster {
     this.send = options.qps ? pThrottle({ limit: 1, interval: 1000 / options.qps, strict: true })(send) : send
   }
 
-  async get(type: ResourceType, name: ObjectName, options?: ReadOptions): Promise<KubeObject | undefined> {
+  get server(): string {
+    return this.transport.server
+  }
+
+  async get(type: ResourceType, name: ObjectName, options?: GetOptions): Promise<KubeObject | undefined> {
+    const path = pathOf(type, name, options?.subresource)
     try {
-      return (await this.request({ method: 'GET', path: pathOf(type, name), accept: acceptFor(options) }))
-        .value as KubeObject
+      return (await this.request({ method: 'GET', path, accept: acceptFor(options) })).value as KubeObject
     } catch (error) {
       if (hasReason(error, 'not-found')) return undefined
       throw error
@@ -89,15 +102,11 @@ export class ApiClient implements Cluster {
     return (await this.request(request, Boolean(object.metadata.name))).value as KubeObject
   }
 
-  async patch(
-    type: ResourceType,
-    name: ObjectName,
-    patch: JsonPatchOperation[] | Record<string, unknown>,
-    options?: ReadOptions,
-  ): Promise<KubeObject> {
+  async patch(type: ResourceType, name: ObjectName, patch: Patch, options: PatchOptions = {}): Promise<KubeObject> {
+    refuseUnknownOptions('patch', options)
     const request: ApiRequest = {
       method: 'PATCH',
-      path: pathOf(type, name) + this.writeQuery(),
+      path: pathOf(type, name, options.subresource) + this.writeQuery(options.fieldManager),
       contentType: Array.isArray(patch) ? 'application/json-patch+json' : 'application/merge-patch+json',
       accept: acceptFor(options),
       body: JSON.stringify(patch),
@@ -107,13 +116,54 @@ export class ApiClient implements Cluster {
     return (await this.request(request, isRepeatable)).value as KubeObject
   }
 
+  async delete(
+    type: ResourceType,
+    name: ObjectName & { uid?: string | undefined },
+    options: DeleteOptions = {},
+  ): Promise<void> {
+    refuseUnknownOptions('delete', options)
+    refuseNameless(type, name)
+    const { uid } = name
+    // The server reads a deletion's options from its body, where there is one.
+    const dryRun = this.options.dryRun ? ['All'] : undefined
+    const body = JSON.stringify({ ...options, preconditions: uid && { uid }, dryRun })
+    const path = pathOf(type, name) + (dryRun ? '?dryRun=All' : '')
+    try {
+      await this.request({ method: 'DELETE', path, contentType: 'application/json', body }, uid !== undefined)
+    } catch (error) {
+      const isReplaced = hasReason(error, 'conflict') && uid && (await this.get(type, name))?.metadata.uid !== uid
+      if (!isReplaced && !hasReason(error, 'not-found')) throw error
+    }
+  }
+
+  waitFor(
+    type: ResourceType,
+    name: ObjectName,
+    holds: (object: KubeObject | undefined) => unknown,
+    options: WaitOptions = {},
+  ): Promise<KubeObject | undefined> {
+    refuseUnknownOptions('waitFor', options)
+    const { dryRun, clock, signal } = this.options
+    if (dryRun) return this.get(type, name)
+    return poll(this, type, name, holds, { signal, ...options, clock })
+  }
+
+  kinds(): Promise<Discovery> {
+    return discover(this)
+  }
+
+  /** The same cluster, where the server checks each write and stores none. */
+  withDryRun(): ApiClient {
+    return new ApiClient(this.transport, { ...this.options, dryRun: true })
+  }
+
   /** Reads a path that is no object, such as a discovery document. */
   async read(path: string, { retry = true } = {}): Promise<unknown> {
     return (await this.request({ method: 'GET', path }, retry)).value
   }
 
-  private writeQuery(): string {
-    return `?fieldManager=${FIELD_MANAGER}${this.options.dryRun ? '&dryRun=All' : ''}`
+  private writeQuery(fieldManager = FIELD_MANAGER): string {
+    return `?fieldManager=${encodeURIComponent(fieldManager)}${this.options.dryRun ? '&dryRun=All' : ''}`
   }
 
   private request(request: ApiRequest, isRepeatable = true): Promise<{ value: unknown; bytes: number }> {
@@ -138,8 +188,14 @@ function acceptFor(options: ReadOptions | undefined): string | undefined {
   return options?.metadataOnly ? metadataOnly('PartialObjectMetadata') : undefined
 }
 
-function pathOf({ apiVersion, plural }: ResourceType, { namespace, name }: Partial<ObjectName>): string {
-  const segments = [...(namespace ? ['namespaces', namespace] : []), plural, ...(name === undefined ? [] : [name])]
+function pathOf(
+  { apiVersion, plural }: ResourceType,
+  { namespace, name }: Partial<ObjectName>,
+  subresource?: string,
+): string {
+  const segments = [...(namespace ? ['namespaces', namespace] : []), plural, name, subresource].filter(
+    (segment) => segment !== undefined,
+  )
   const stray = segments.find((segment) => ['', '.', '..'].includes(segment) || segment.includes('/'))
   if (stray !== undefined) throw new Refusal(`"${stray}" is not a valid Kubernetes name.`, 'bad-option')
   return `${apiVersion.includes('/') ? '/apis' : '/api'}/${apiVersion}/${segments.map(encodeURIComponent).join('/')}`

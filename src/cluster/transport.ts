@@ -1,5 +1,5 @@
 export interface ApiRequest {
-  method: 'GET' | 'POST' | 'PATCH'
+  method: 'GET' | 'POST' | 'PATCH' | 'DELETE'
   /** With its query string. */
   path: string
   accept?: string | undefined

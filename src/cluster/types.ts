@@ -1,3 +1,5 @@
+import type { Discovery } from './discovery.js'
+
 export interface ResourceType {
   apiVersion: string
   kind: string
@@ -26,10 +28,13 @@ export interface ManagedFieldsEntry {
 export interface ObjectMeta extends ObjectName {
   uid?: string
   resourceVersion?: string
+  generation?: number
+  deletionTimestamp?: string
+  finalizers?: string[]
   labels?: Record<string, string>
   annotations?: Record<string, string>
   managedFields?: ManagedFieldsEntry[]
-  ownerReferences?: { kind: string; name: string }[]
+  ownerReferences?: { kind: string; name: string; controller?: boolean }[]
 }
 
 export interface KubeObject {
@@ -42,6 +47,27 @@ export interface KubeObject {
 export interface ReadOptions {
   /** Leaves out everything but `metadata`, which is much cheaper for large objects. */
   metadataOnly?: boolean
+}
+
+export interface GetOptions extends ReadOptions {
+  /** Such as `status` or `scale`. */
+  subresource?: string | undefined
+}
+
+export interface PatchOptions extends GetOptions {
+  /** Who comes to own the fields written. Default `specshift`. */
+  fieldManager?: string | undefined
+}
+
+export interface DeleteOptions {
+  /** `Orphan` keeps what the object owns, such as a StatefulSet's pods. Default: the server's for that kind. */
+  propagationPolicy?: 'Orphan' | 'Background' | 'Foreground' | undefined
+}
+
+export interface WaitOptions {
+  /** Default 300000. */
+  timeoutMs?: number | undefined
+  signal?: AbortSignal | undefined
 }
 
 export interface ListOptions extends ReadOptions {
@@ -57,26 +83,37 @@ export interface JsonPatchOperation {
   value?: unknown
 }
 
+/** A list is a JSON patch, and a map is a merge patch. */
+export type Patch = JsonPatchOperation[] | Record<string, unknown>
+
 export interface ClusterReader {
   /** Resolves to undefined where the object does not exist. */
-  get(type: ResourceType, name: ObjectName, options?: ReadOptions): Promise<KubeObject | undefined>
+  get(type: ResourceType, name: ObjectName, options?: GetOptions): Promise<KubeObject | undefined>
   /** Yields each object once, fetching page by page. */
   list(type: ResourceType, options?: ListOptions): AsyncIterable<KubeObject>
 }
 
-/** There is no delete: a migration never removes a user's object. */
 export interface Cluster extends ClusterReader {
+  /** The API server's address. */
+  readonly server: string
   create(type: ResourceType, object: KubeObject): Promise<KubeObject>
   /** A list is a JSON patch, and a map is a merge patch. */
-  patch(
+  patch(type: ResourceType, name: ObjectName, patch: Patch, options?: PatchOptions): Promise<KubeObject>
+  /** A missing object is fine. Given a `uid`, as in an object's metadata, it leaves a later one of that name alone. */
+  delete(type: ResourceType, name: ObjectName & { uid?: string | undefined }, options?: DeleteOptions): Promise<void>
+  /** Until `holds`, which gets undefined for a missing object. In a dry run it returns at once. */
+  waitFor(
     type: ResourceType,
     name: ObjectName,
-    patch: JsonPatchOperation[] | Record<string, unknown>,
-    options?: ReadOptions,
-  ): Promise<KubeObject>
+    holds: (object: KubeObject | undefined) => unknown,
+    options?: WaitOptions,
+  ): Promise<KubeObject | undefined>
+  /** Every kind that can be listed and patched. */
+  kinds(): Promise<Discovery>
 }
 
 export const CONFIG_MAPS: ResourceType = { apiVersion: 'v1', kind: 'ConfigMap', plural: 'configmaps' }
+export const SECRETS: ResourceType = { apiVersion: 'v1', kind: 'Secret', plural: 'secrets' }
 export const NAMESPACES: ResourceType = { apiVersion: 'v1', kind: 'Namespace', plural: 'namespaces' }
 export const CRDS: ResourceType = {
   apiVersion: 'apiextensions.k8s.io/v1',
@@ -93,4 +130,9 @@ export function describeObject(
   { namespace, name }: { namespace?: string | null | undefined; name: string },
 ): string {
   return `${kind} ${namespace ? `${namespace}/` : ''}${name}`
+}
+
+/** The same for every version of an object's API. */
+export function objectKey({ apiVersion, plural }: ResourceType, { namespace, name }: ObjectName): string {
+  return `${groupOf(apiVersion)}/${plural}/${namespace ?? ''}/${name}`
 }

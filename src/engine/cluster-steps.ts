@@ -1,97 +1,167 @@
 import countBy from 'lodash/countBy.js'
 import { describeObject } from '../cluster/types.js'
-import { messageOf } from '../errors-and-logs/refusal.js'
+import type { Logger } from '../errors-and-logs/logger.js'
+import { messageOf, Refusal } from '../errors-and-logs/refusal.js'
 import { count } from '../errors-and-logs/wording.js'
-import type { ClusterContext, ClusterFunction, ClusterResult, ObjectResult } from './functions.js'
-import type { Ledger } from './ledger.js'
-import type { Step } from './plan.js'
+import { type KnownSecrets, maskedLogger } from '../values/secrets.js'
+import type { Connection } from './connection.js'
+import { DryRunCluster } from './dry-run-cluster.js'
+import type {
+  ClusterContext,
+  ClusterFunction,
+  ClusterResult,
+  FunctionTable,
+  ObjectResult,
+  ReadonlyValues,
+} from './functions.js'
+import { ledgerEntry } from './ledger.js'
+import { type PlannedStep, reportOf } from './plan.js'
+import { RecordingCluster } from './recording-cluster.js'
 import { stepId, type StepReport } from './report.js'
+import type { WriteTarget } from './saved-writes.js'
+import { type TimeLimit, withinTimeLimit } from './time-limit.js'
 
-const FAILURES_IN_LEDGER = 20
-const FAILURE_LENGTH = 400
+const NEEDS_VALUES = 'It reads the values, and this run has none. Run with --env-dir.'
 
-export function notRun(
-  { version, name }: Step<ClusterFunction>,
-  status: 'deferred' | 'blocked',
-  reason: string,
-): StepReport {
-  return { version, name, kind: 'cluster', status, reason }
+export interface ClusterStepsRequest extends TimeLimit {
+  functions: FunctionTable
+  options: ClusterContext['options']
+  /** Absent in a run with no repo. */
+  repo: { values: () => ReadonlyValues; secrets: KnownSecrets } | undefined
+  toolVersion: string
+  logger: Logger
 }
 
-/** Runs and records each step. An incomplete one stays owed and holds nothing up; one that throws stops the rest. */
-export async function runClusterSteps(
-  owed: Step<ClusterFunction>[],
-  context: ClusterContext,
-  ledger: Ledger,
-  toolVersion: string,
-): Promise<{ steps: StepReport[]; objects: ObjectResult[] }> {
-  const steps: StepReport[] = []
-  let objects: ObjectResult[] = []
-  for (const step of owed) {
-    const failed = steps.find(({ status }) => status === 'failed')
-    if (failed) steps.push(notRun(step, 'blocked', `Step ${stepId(failed)} failed.`))
-    else if (context.signal.aborted) steps.push(notRun(step, 'deferred', 'The run was interrupted. Run again.'))
-    else {
-      const { report, results } = await runStep(step, context)
-      if (!context.options.dryRun) await record(ledger, report, results, toolVersion)
-      steps.push(report)
-      objects = objects.concat(results)
+/** Runs and records cluster steps in order. An incomplete one stays owed and holds nothing up; one that fails stops the rest. */
+export class ClusterSteps {
+  readonly reports: StepReport[] = []
+  readonly objects: ObjectResult[] = []
+  private readonly target: WriteTarget | undefined
+  private held: PlannedStep['held']
+
+  constructor(
+    private readonly connection: Connection | undefined,
+    private readonly request: ClusterStepsRequest,
+  ) {
+    this.target = connection && request.options.dryRun ? { cluster: new DryRunCluster(connection.cluster) } : connection
+  }
+
+  /** No further step runs. The first reason stands. */
+  hold(status: 'deferred' | 'blocked', reason: string): void {
+    this.held ??= { status, reason }
+  }
+
+  async run(steps: PlannedStep[]): Promise<void> {
+    for (const step of steps) {
+      if (this.request.signal.aborted) this.hold('deferred', 'The run was interrupted. Run again.')
+      const held =
+        this.held?.status === 'blocked' && step.held?.status !== 'blocked' ? this.held : (step.held ?? this.held)
+      if (held || !this.target) this.reports.push(reportOf({ ...step, held }))
+      else await this.runOne(step, this.target)
     }
   }
-  return { steps, objects }
-}
 
-async function runStep(
-  step: Step<ClusterFunction>,
-  context: ClusterContext,
-): Promise<{ report: StepReport; results: ObjectResult[] }> {
-  const identity = { version: step.version, name: step.name, kind: 'cluster' } as const
-  try {
-    const { objects = [], problems = [] } = ((await step.function.run(context)) as ClusterResult | undefined) ?? {}
-    const counts = countBy(objects, ({ outcome }) => outcome ?? 'seen')
-    const shortfalls = [
-      ...(counts.failed ? [`${count(counts.failed, 'object')} failed.`] : []),
-      ...problems,
-      // A function that stops early on the signal looks just like one that has finished.
-      ...(context.signal.aborted && problems.length === 0 ? ['The run was interrupted.'] : []),
-    ]
-    const report: StepReport =
-      shortfalls.length > 0
-        ? {
-            ...identity,
-            status: 'incomplete',
-            reason: `${shortfalls.join(' ')} The step stays owed, and the next run tries again.`,
-            counts,
-            problems,
-          }
-        : { ...identity, status: context.options.dryRun ? 'previewed' : 'applied', counts }
-    return { report, results: objects }
-  } catch (error) {
-    return {
-      report: { ...identity, status: 'failed', reason: messageOf(error), problems: [messageOf(error)] },
-      results: [],
-    }
+  private async runOne(step: PlannedStep, target: WriteTarget): Promise<void> {
+    const { report, objects } = await this.call(step, target)
+    if (report.status === 'failed') this.hold('blocked', `Step ${stepId(step)} failed.`)
+    if (report.status === 'deferred') this.hold('deferred', `It follows step ${stepId(step)}, which needs the values.`)
+    else if (!this.request.options.dryRun) await this.record(step, report, objects)
+    this.reports.push(report)
+    for (const object of objects) this.objects.push(object)
   }
-}
 
-async function record(ledger: Ledger, report: StepReport, objects: ObjectResult[], toolVersion: string): Promise<void> {
-  const failedObjects = objects.filter(({ outcome }) => outcome === 'failed')
-  const failures = [
-    ...(report.problems ?? []),
-    ...failedObjects.map((object) => `${describeObject(object.kind, object)}: ${object.error ?? 'failed'}`),
-  ]
-  try {
-    await ledger.update(({ steps }) => {
-      steps[stepId(report)] = {
-        status: report.status,
-        time: new Date().toISOString(),
-        toolVersion,
-        counts: report.counts ?? {},
-        failures: failures.slice(0, FAILURES_IN_LEDGER).map((failure) => failure.slice(0, FAILURE_LENGTH)),
-      }
+  private async call(step: PlannedStep, target: WriteTarget): Promise<{ report: StepReport; objects: ObjectResult[] }> {
+    const { functions, options, repo, signal } = this.request
+    const clusterFunction = functions.get(step.name) as ClusterFunction
+    const redact = (text: string): string => repo?.secrets.redact(text) ?? text
+    const logger = repo ? maskedLogger(this.request.logger, repo.secrets) : this.request.logger
+    const cluster = new RecordingCluster(target)
+    let outcome: Partial<StepReport> | undefined
+    let objects: ObjectResult[] = []
+    const values = lazily(() => {
+      if (repo) return repo.values()
+      // Noted here, because the function may catch the error and go on.
+      outcome = { status: 'deferred', reason: NEEDS_VALUES }
+      void cluster.close(new Refusal(NEEDS_VALUES, 'ruled-out'))
+      throw new Refusal(NEEDS_VALUES, 'ruled-out')
     })
-  } catch (error) {
-    if (report.status === 'applied') report.status = 'incomplete'
-    report.reason = `${report.reason ?? 'The work is done, but stays owed.'} The ledger cannot be written: ${messageOf(error)}`
+    try {
+      const result = await withinTimeLimit(this.request, async (stepSignal) => {
+        cluster.endWaitsOn(stepSignal)
+        return (
+          ((await clusterFunction.run({ cluster, values, options, logger, signal: stepSignal })) as
+            ClusterResult | undefined) ?? {}
+        )
+      })
+      for (const warning of result.warnings ?? []) logger.warn(warning)
+      objects = (result.objects ?? []).map((object) => withRedactedRemarks(object, redact))
+      outcome ??= judge({ ...result, problems: (result.problems ?? []).map(redact) }, options.dryRun, signal.aborted)
+    } catch (error) {
+      const reason = redact(messageOf(error))
+      const isInterrupted = error instanceof Refusal && error.code === 'interrupted'
+      outcome ??= { status: isInterrupted ? 'incomplete' : 'failed', reason, problems: [reason] }
+    }
+    await cluster.close(new Refusal(`Step ${stepId(step)} has ended, and can write no more.`, 'timeout'))
+    return { report: { ...reportOf(step), ...outcome, changes: cluster.changes }, objects }
+  }
+
+  private async record({ scope }: PlannedStep, report: StepReport, objects: ObjectResult[]): Promise<void> {
+    const failedObjects = objects.filter(({ outcome }) => outcome === 'failed')
+    const failures = [
+      ...(report.problems ?? []),
+      ...failedObjects.map((object) => `${describeObject(object.kind, object)}: ${object.error ?? 'failed'}`),
+    ]
+    const entry = ledgerEntry(report.status, this.request.toolVersion, { counts: report.counts ?? {}, failures, scope })
+    const rules = (this.request.functions.get(report.name) as ClusterFunction).scope
+    try {
+      await this.connection?.ledger.update(({ steps }) => {
+        const old = steps[stepId(report)]
+        // Repeating a part does not undo the whole.
+        if (
+          scope !== undefined &&
+          old?.status === 'applied' &&
+          entry.status === 'applied' &&
+          rules?.covers(old.scope, scope)
+        )
+          entry.scope = old.scope
+        steps[stepId(report)] = entry
+      })
+    } catch (error) {
+      if (report.status === 'applied') report.status = 'incomplete'
+      report.reason = `${report.reason ?? 'The work is done, but stays owed.'} The ledger cannot be written: ${messageOf(error)}`
+    }
+  }
+}
+
+function judge(
+  { objects = [], problems = [], details }: ClusterResult,
+  dryRun: boolean,
+  isInterrupted: boolean,
+): Partial<StepReport> {
+  const counts = countBy(objects, ({ outcome }) => outcome ?? 'seen')
+  const shortfalls = [
+    ...(counts.failed ? [`${count(counts.failed, 'object')} failed.`] : []),
+    ...problems,
+    // A function that stops early on the signal looks just like one that has finished.
+    ...(isInterrupted && problems.length === 0 ? ['The run was interrupted.'] : []),
+  ]
+  const facts = { counts, ...(details && { details }) }
+  if (shortfalls.length === 0) return { status: dryRun ? 'previewed' : 'applied', ...facts }
+  const reason = `${shortfalls.join(' ')} The step stays owed, and the next run tries again.`
+  return { status: 'incomplete', reason, ...facts, problems }
+}
+
+function withRedactedRemarks(object: ObjectResult, redact: (text: string) => string): ObjectResult {
+  const { note, error } = object
+  return { ...object, ...(note && { note: redact(note) }), ...(error && { error: redact(error) }) }
+}
+
+/** Has no write method to call, and opens the values only when they are read. */
+function lazily(open: () => ReadonlyValues): ReadonlyValues {
+  return {
+    get: (path) => open().get(path),
+    has: (path) => open().has(path),
+    match: (pattern) => open().match(pattern),
+    teams: () => open().teams(),
   }
 }

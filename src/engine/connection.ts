@@ -1,12 +1,12 @@
-import type { Backup } from '../annotations/backup.js'
-import type { Cluster, ClusterReader } from '../cluster/types.js'
+import type { ClusterReader } from '../cluster/types.js'
 import type { Ledger } from './ledger.js'
+import type { ClusterName } from './report.js'
+import type { WriteTarget } from './saved-writes.js'
 
-/** A cluster that has answered. */
-export interface Connection {
-  cluster: Cluster
+/** A cluster that has answered. In a dry run, its client sends each write with `dryRun=All`. */
+export interface Connection extends WriteTarget {
   ledger: Ledger
-  backup: Backup & { readonly file?: string | undefined }
+  name?: ClusterName | undefined
 }
 
 /** Has no write method to call, whatever a function's types claim. */

@@ -1,12 +1,22 @@
-import type { Backup } from '../annotations/backup.js'
-import type { ObjectReport } from '../annotations/object-report.js'
-import type { StripOptions } from '../annotations/strip.js'
+import { refuseUnknownOptions } from '../cluster/misuse.js'
 import type { Cluster, ClusterReader } from '../cluster/types.js'
 import type { Logger } from '../errors-and-logs/logger.js'
+import { Refusal } from '../errors-and-logs/refusal.js'
+import type { Value } from '../yaml/value.js'
 import type { Values } from './values/values-view.js'
+
+export const PHASES = ['before-sync', 'after-sync'] as const
+export type Phase = (typeof PHASES)[number]
+
+/** Whatever the run was given for its functions, each under a name of its choice. */
+export type Settings = Readonly<Record<string, unknown>>
+
+export type ReadonlyValues = Pick<Values, 'get' | 'has' | 'match' | 'teams'>
 
 export interface ValuesContext {
   values: Values
+  /** With `layout.documents`, the one that `values` holds. */
+  document?: { file: string; line: number; path: string; override: boolean }
   logger: Logger
 }
 
@@ -15,29 +25,55 @@ export interface DiscoveryContext extends ValuesContext {
 }
 
 export interface ClusterContext {
+  /** Each write is noted in the report, and saved so that `restore` can undo it. */
   cluster: Cluster
+  /** The migrated values. Reading them in a run with no repo leaves the step deferred. */
+  values: ReadonlyValues
   options: {
     /** The server checks each write and stores none. */
     dryRun: boolean
     /** How many objects to work on at once. */
     concurrency: number
-    /** @internal */
-    backup: Backup
-    /** @internal */
-    reasonToKeep?: StripOptions['reasonToKeep']
+    settings: Settings
   }
   logger: Logger
+  /** Aborted when the run is interrupted, or the step is out of time. */
   signal: AbortSignal
 }
 
-/** What became of one object. */
-export type ObjectResult = Pick<ObjectReport, 'kind' | 'name'> &
-  Partial<Omit<ObjectReport, 'namespace'>> & { namespace?: string | null | undefined }
+/** What became of one object. Further fields reach the JSON report as they are. */
+export interface ObjectResult {
+  kind: string
+  namespace?: string | null | undefined
+  name: string
+  /** `failed` leaves the step owed. */
+  outcome?: string
+  /** Why it was skipped, or what else there is to know. */
+  note?: string
+  error?: string
+}
 
-/** A failed object or a problem leaves the step owed. */
+/** A failed object or a problem leaves the step owed. A warning does not. */
 export interface ClusterResult {
   objects?: ObjectResult[]
   problems?: string[]
+  warnings?: string[]
+  /** Any JSON, for the step's report. */
+  details?: object
+}
+
+/** For a function whose settings can hold it to a part of the cluster. */
+export interface StepScope {
+  /** What the ledger records with the step. */
+  of(settings: Settings): Value
+  /** Whether what was done includes what is asked for now. Nothing is recorded by a release that knew no scope. */
+  covers(recorded: Value | undefined, wanted: Value): boolean
+}
+
+export interface ClusterFunctionOptions {
+  /** Default `before-sync`. */
+  phase?: Phase | undefined
+  scope?: StepScope | undefined
 }
 
 export interface ValuesFunction {
@@ -50,7 +86,7 @@ export interface DiscoveryFunction {
   run(context: DiscoveryContext): void | Promise<void>
 }
 
-export interface ClusterFunction {
+export interface ClusterFunction extends ClusterFunctionOptions {
   kind: 'cluster'
   run(context: ClusterContext): Promise<ClusterResult | undefined> | Promise<void>
 }
@@ -69,8 +105,14 @@ export function defineDiscoveryFunction(run: DiscoveryFunction['run']): Discover
 }
 
 /** Changes the cluster. It must write nothing on an empty cluster, and nothing on a second run. */
-export function defineClusterFunction(run: ClusterFunction['run']): ClusterFunction {
-  return { kind: 'cluster', run }
+export function defineClusterFunction(
+  run: ClusterFunction['run'],
+  options: ClusterFunctionOptions = {},
+): ClusterFunction {
+  refuseUnknownOptions('defineClusterFunction', options)
+  if (options.phase !== undefined && !PHASES.includes(options.phase))
+    throw new Refusal(`"${options.phase}" is no phase. Use ${PHASES.join(' or ')}.`, 'bad-function')
+  return { kind: 'cluster', run, ...options }
 }
 
 /** The migration functions among a module's exports. A bare function is a values function. */

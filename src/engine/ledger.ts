@@ -1,19 +1,28 @@
 import * as z from 'zod/mini'
 import { hasReason } from '../cluster/api-error.js'
-import { type Cluster, CONFIG_MAPS, type KubeObject, NAMESPACES, type ResourceType } from '../cluster/types.js'
+import { createWithNamespace } from '../cluster/create-with-namespace.js'
+import { type Cluster, CONFIG_MAPS, type KubeObject } from '../cluster/types.js'
 import { Refusal } from '../errors-and-logs/refusal.js'
+import type { Value } from '../yaml/value.js'
 
 export const DEFAULT_STATE_NAMESPACE = 'specshift'
 export const LEDGER_NAME = 'specshift-ledger'
+const PAUSED = 'specshift/paused'
 const DATA_KEY = 'ledger.json'
 const MAX_CONFLICTS = 8
+const FAILURES_KEPT = 20
+const FAILURE_LENGTH = 400
 
+// Loose, so that a release keeps what a newer one has added.
 const entrySchema = z.looseObject({
   status: z.string(),
   time: z.string(),
   toolVersion: z.string(),
   counts: z.record(z.string(), z.number()),
   failures: z.array(z.string()),
+  scope: z.optional(z.custom<Value>()),
+  /** A person declared it done, and it never runs again, not even in a bootstrap. */
+  marked: z.optional(z.boolean()),
 })
 
 const ledgerSchema = z.looseObject({
@@ -22,23 +31,20 @@ const ledgerSchema = z.looseObject({
   steps: z.record(z.string(), entrySchema),
   /** What the operator last handed to helmfile. */
   synced: z.optional(z.string()),
+  syncFailure: z.optional(z.string()),
 })
 
 export type LedgerEntry = z.infer<typeof entrySchema>
 export type LedgerContent = z.infer<typeof ledgerSchema>
 
-/** The state namespace comes into being with the first thing that is written to it. */
-export async function createWithNamespace(cluster: Cluster, type: ResourceType, object: KubeObject): Promise<void> {
-  try {
-    await cluster.create(type, object)
-  } catch (error) {
-    if (!hasReason(error, 'not-found')) throw error
-    await cluster.create(NAMESPACES, { metadata: { name: object.metadata.namespace ?? '' } })
-    await cluster.create(type, object)
-  }
+export { createWithNamespace }
+
+export function ledgerEntry(status: string, toolVersion: string, rest: Partial<LedgerEntry> = {}): LedgerEntry {
+  const failures = (rest.failures ?? []).slice(0, FAILURES_KEPT).map((failure) => failure.slice(0, FAILURE_LENGTH))
+  return { status, time: new Date().toISOString(), toolVersion, ...rest, counts: rest.counts ?? {}, failures }
 }
 
-/** The cluster's record of which cluster steps finished in it. */
+/** The cluster's record of which cluster and discovery steps finished in it. */
 export class Ledger {
   private readonly name: { namespace: string; name: string }
 
@@ -52,6 +58,29 @@ export class Ledger {
 
   async read(): Promise<LedgerContent> {
     return this.contentOf(await this.fetch())
+  }
+
+  /** The content, and whether a person has paused the cluster's migrations, in one request. */
+  async readWithPause(): Promise<{ content: LedgerContent; isPaused: boolean }> {
+    const stored = await this.fetch()
+    return { content: this.contentOf(stored), isPaused: isPaused(stored) }
+  }
+
+  async isPaused(): Promise<boolean> {
+    return isPaused(await this.fetch())
+  }
+
+  /** Nothing until the ledger has been written once. */
+  async uid(): Promise<string | undefined> {
+    return (await this.fetch())?.metadata.uid
+  }
+
+  pausedRefusal(): Refusal {
+    const { namespace, name } = this.name
+    return new Refusal(
+      `Migrations are paused in this cluster, and nothing was written. To resume, remove ${PAUSED} from the ConfigMap ${namespace}/${name}.`,
+      'paused',
+    )
   }
 
   /** Changes the newest content, so that two runs keep each other's entries. */
@@ -108,4 +137,9 @@ export class Ledger {
       )
     }
   }
+}
+
+function isPaused(stored: KubeObject | undefined): boolean {
+  const { annotations, labels } = stored?.metadata ?? {}
+  return [annotations, labels].some((map) => map?.[PAUSED]?.trim().toLowerCase() === 'true')
 }

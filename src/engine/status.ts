@@ -1,46 +1,99 @@
-import type { Logger } from '../errors-and-logs/logger.js'
+import { functionsOf } from '../registry/compile.js'
 import type { Registry } from '../registry/registry.js'
 import { Repo } from '../values/repo.js'
 import { readDeferred, readVersion } from '../values/stamp.js'
 import type { Store } from '../values/store.js'
-import type { FunctionTable } from './functions.js'
-import type { Ledger, LedgerEntry } from './ledger.js'
-import { clusterSteps, refuseVersion } from './plan.js'
-import { stepId } from './report.js'
+import type { Connection } from './connection.js'
+import type { Phase } from './functions.js'
+import type { LedgerContent, LedgerEntry } from './ledger.js'
+import { refuseVersion, type Stamp } from './pending.js'
+import { makePlan, type Plan, type PlanInput } from './plan.js'
+import { type ClusterName, stepId } from './report.js'
 
 export interface ValuesStatus {
   specVersion: number
   pending: number[]
   deferred: string[]
-  /** A write was cut short, and the next run will finish it. */
+  /** A write was cut short, and the next run will settle it. */
   interrupted: boolean
 }
 
-export interface ClusterStatus {
-  steps: ({ version: number; name: string; status: string } & Partial<LedgerEntry>)[]
+export type StepState = { version: number; name: string; status: string; phase?: Phase } & Partial<LedgerEntry>
+
+export interface ClusterStatus extends Partial<ClusterName> {
+  steps: StepState[]
+  /** Those that this cluster has a record of, or should have. */
+  discoveries: StepState[]
   owed: string[]
+  paused: boolean
+  syncFailure?: string | undefined
 }
 
-export function valuesStatus(store: Store, registry: Registry): ValuesStatus {
+export interface Status {
+  newest: number
+  values: ValuesStatus | null
+  cluster: ClusterStatus | null
+  /** As in a run's report. */
+  unknownFunctions: string[]
+  /** Whether a run has anything to do, or may have. */
+  isOwed: boolean
+}
+
+type StatusRequest = Pick<PlanInput, 'registry' | 'functions' | 'mode' | 'settings'>
+
+/** What a run would find to do, from the same plan. */
+export async function statusOf(
+  store: Store | undefined,
+  connect: () => Promise<Connection>,
+  request: StatusRequest,
+): Promise<{ status: Status; plan: Plan }> {
+  const { registry, mode } = request
+  const stamp = store && stampOf(store, registry)
+  const connection = mode.cluster === 'none' ? undefined : await connect()
+  const { content: ledger, isPaused = false } = (await connection?.ledger.readWithPause()) ?? {}
+  const plan = makePlan({ ...request, stamp, ledger, target: registry.newest })
+
+  const pending = plan.versions.map(({ version }) => version)
+  const values = stamp
+    ? { specVersion: stamp.version, pending, deferred: stamp.deferred, interrupted: store.hasUnfinishedWrite() }
+    : null
+  const cluster = ledger
+    ? { ...connection?.name, ...stepsOf(plan, ledger, request), paused: isPaused, syncFailure: ledger.syncFailure }
+    : null
+  const isOwed =
+    values?.interrupted === true ||
+    pending.length + plan.resumed.length + plan.unknown.length + (cluster?.owed.length ?? 0) > 0 ||
+    cluster?.syncFailure !== undefined
+  return { status: { newest: registry.newest, values, cluster, unknownFunctions: plan.unknown, isOwed }, plan }
+}
+
+function stampOf(store: Store, registry: Registry): Stamp {
   const repo = new Repo(store, registry.layout)
-  const specVersion = readVersion(repo)
-  refuseVersion(registry, specVersion)
-  const pending = registry.records.map(({ version }) => version).filter((version) => version > specVersion)
-  return { specVersion, pending, deferred: readDeferred(repo), interrupted: store.hasUnfinishedWrite() }
+  const version = readVersion(repo)
+  refuseVersion(registry, version)
+  return { version, deferred: readDeferred(repo) }
 }
 
-export async function clusterStatus(
-  ledger: Ledger,
-  registry: Registry,
-  functions: FunctionTable,
-  logger: Logger,
-): Promise<ClusterStatus> {
-  const recorded = (await ledger.read()).steps
-  const steps = clusterSteps(registry, functions, registry.newest, logger).map(({ version, name }) => ({
-    version,
-    name,
-    status: 'owed',
-    ...recorded[stepId({ version, name })],
-  }))
-  return { steps, owed: steps.filter(({ status }) => status !== 'applied').map(stepId) }
+function stepsOf(
+  plan: Plan,
+  ledger: LedgerContent,
+  { registry, functions }: StatusRequest,
+): Pick<ClusterStatus, 'steps' | 'discoveries' | 'owed'> {
+  const planned = new Set([...plan.checks, ...plan.beforeSync, ...plan.afterSync].map(stepId))
+  const steps: StepState[] = []
+  const discoveries: StepState[] = []
+  for (const record of registry.records) {
+    for (const name of functionsOf(record)) {
+      const { version } = record
+      const [given, id] = [functions.get(name), stepId({ version, name })]
+      const recorded = ledger.steps[id]
+      // It may be recorded for a narrower scope than is asked for.
+      const status = !recorded || (recorded.status === 'applied' && planned.has(id)) ? 'owed' : recorded.status
+      const state = { version, name, ...recorded, status }
+      if (given?.kind === 'cluster') steps.push({ ...state, phase: given.phase ?? 'before-sync' })
+      if (given?.kind === 'discovery' && (recorded || planned.has(id))) discoveries.push(state)
+    }
+  }
+  const owed = [...discoveries, ...steps].filter(({ status }) => status !== 'applied' && status !== 'unchecked')
+  return { steps, discoveries, owed: owed.map(stepId) }
 }

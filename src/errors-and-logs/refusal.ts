@@ -30,10 +30,19 @@ export type RefusalCode =
   /** From a function that gave no code. */
   | 'refused'
 
+/** One of several things that are wrong with the values. */
+export interface ValuesFault {
+  file?: string | undefined
+  line?: number | undefined
+  path: string
+  message: string
+}
+
 export interface RefusalDetails extends ErrorOptions {
   code?: RefusalCode | undefined
   file?: string | undefined
   line?: number | undefined
+  faults?: ValuesFault[] | undefined
 }
 
 /** An expected failure. Its message names the file or object and the fix, and is shown with no stack trace. */
@@ -43,6 +52,8 @@ export class Refusal extends Error {
   /** Where the cause is, if it is in a file. */
   readonly file: string | undefined
   readonly line: number | undefined
+  /** All of them, where the message has room for some. */
+  readonly faults: ValuesFault[] | undefined
 
   constructor(message?: string, codeOrDetails: RefusalCode | RefusalDetails = {}) {
     const details = typeof codeOrDetails === 'string' ? { code: codeOrDetails } : codeOrDetails
@@ -50,6 +61,7 @@ export class Refusal extends Error {
     this.code = details.code ?? 'refused'
     this.file = details.file
     this.line = details.line
+    this.faults = details.faults
   }
 }
 

@@ -1,14 +1,21 @@
 import { createHash } from 'node:crypto'
 import { homedir } from 'node:os'
 import { join } from 'node:path'
-import { FileBackup } from '../annotations/backup.js'
+import { ClusterStorage } from '../backups/cluster-storage.js'
+import { FileStorage } from '../backups/file-storage.js'
+import { Backup } from '../backups/records.js'
 import { hasReason } from '../cluster/api-error.js'
 import { ApiClient } from '../cluster/client.js'
 import { clusterUid } from '../cluster/identity.js'
 import { findAccess } from '../cluster/kubeconfig.js'
+import type { Cluster } from '../cluster/types.js'
 import type { Connection } from '../engine/connection.js'
+import { DryRunCluster } from '../engine/dry-run-cluster.js'
 import { type Mode, requireCluster } from '../engine/guard.js'
 import { DEFAULT_STATE_NAMESPACE, Ledger } from '../engine/ledger.js'
+import { RecordingCluster } from '../engine/recording-cluster.js'
+import type { ClusterName } from '../engine/report.js'
+import type { WriteTarget } from '../engine/saved-writes.js'
 import type { ClusterOptions } from './options.js'
 import { toolVersion } from './package-files.js'
 
@@ -17,7 +24,8 @@ const DEFAULT_TIMEOUT_MS = 30_000
 /** One command's use of a cluster. Nothing is read, not even the kubeconfig, until a method asks for it. */
 export class ClusterSession {
   private opened: ApiClient | undefined
-  private backup: FileBackup | undefined
+  private context: string | undefined
+  private backup: Backup | undefined
 
   constructor(
     private readonly options: ClusterOptions,
@@ -31,21 +39,47 @@ export class ClusterSession {
     )
   }
 
-  async client(): Promise<ApiClient> {
+  get stateNamespace(): string {
+    return this.options.stateNamespace ?? DEFAULT_STATE_NAMESPACE
+  }
+
+  /** The logger is told of the server's warnings. */
+  async client(logger = this.options.logger): Promise<ApiClient> {
     if (this.opened) return this.opened
     requireCluster(this.mode)
     const { env = process.env, requestTimeoutMs = DEFAULT_TIMEOUT_MS, qps, signal } = this.options
     const access = findAccess(this.options, env)
     const { HttpTransport } = await import('../cluster/http-transport.js')
-    const transport = new HttpTransport(access, requestTimeoutMs, `specshift/${toolVersion()}`)
+    const transport = new HttpTransport(access, requestTimeoutMs, `specshift/${toolVersion()}`, {
+      signal,
+      onWarning: (message) => logger?.warn(message),
+    })
+    this.context = access.context
     return (this.opened = new ApiClient(transport, { dryRun: this.mode.cluster === 'preview', qps, signal }))
   }
 
-  async connect(): Promise<Connection> {
-    const cluster = await this.client()
-    const uid = await clusterUid(cluster)
-    const ledger = new Ledger(cluster, uid, this.options.stateNamespace ?? DEFAULT_STATE_NAMESPACE)
-    return { cluster, ledger, backup: this.openBackup(uid) }
+  /** Which cluster this is, for a report. */
+  async describe(): Promise<ClusterName> {
+    return { server: (await this.client()).server, context: this.context }
+  }
+
+  async connect(logger?: ClusterOptions['logger']): Promise<Connection> {
+    const client = await this.client(logger)
+    const uid = await clusterUid(client)
+    return {
+      ...this.writeTarget(client, uid),
+      ledger: new Ledger(client, uid, this.stateNamespace),
+      name: await this.describe(),
+    }
+  }
+
+  /** The cluster as a function gets it, for a command that writes with no step. `backup.name` tells what it has saved. */
+  async writer(): Promise<{ cluster: Cluster; backup: Backup | undefined }> {
+    const target = this.writeTarget(await this.client(), (await this.clusterIds())[0])
+    return {
+      cluster: this.mode.cluster === 'preview' ? new DryRunCluster(target.cluster) : new RecordingCluster(target),
+      backup: target.backup,
+    }
   }
 
   /**
@@ -63,10 +97,6 @@ export class ClusterSession {
     }
   }
 
-  openBackup(clusterId: string): FileBackup {
-    return (this.backup ??= new FileBackup(this.backupDir, clusterId))
-  }
-
   /** Closes the connections and the backup when the work ends. */
   async during<T>(work: () => Promise<T>): Promise<T> {
     try {
@@ -75,5 +105,15 @@ export class ClusterSession {
       this.opened?.transport.close()
       this.backup?.close()
     }
+  }
+
+  private writeTarget(cluster: ApiClient, clusterId: string): WriteTarget {
+    if (this.mode.cluster !== 'write') return { cluster }
+    const isInCluster = this.options.backupTo === 'cluster'
+    this.backup ??= new Backup(
+      isInCluster ? new ClusterStorage(cluster, this.stateNamespace) : new FileStorage(this.backupDir, clusterId),
+      clusterId,
+    )
+    return { cluster, backup: this.backup, rehearsal: isInCluster ? cluster.withDryRun() : undefined }
   }
 }

@@ -1,15 +1,14 @@
-import { DEFAULT_CONCURRENCY } from '../annotations/sweep.js'
 import { modeFor } from '../engine/guard.js'
 import type { MigrationReport } from '../engine/report.js'
 import { runMigration, type RunRequest } from '../engine/run.js'
 import { silentLogger } from '../errors-and-logs/logger.js'
 import { Refusal } from '../errors-and-logs/refusal.js'
-import { DiskStore } from '../values/disk/disk-store.js'
 import { loadSchema } from '../values/schema.js'
 import { ClusterSession } from './cluster-session.js'
 import { loadFunctions, loadRegistry } from './load.js'
-import type { MigrateOptions } from './options.js'
+import { DEFAULT_CONCURRENCY, type MigrateOptions } from './options.js'
 import { toolVersion } from './package-files.js'
+import { openStore } from './read-values.js'
 
 /**
  * Takes a values repo and its cluster to the newest version of the registry. Throws a `Refusal` where it cannot
@@ -22,16 +21,18 @@ export function migrate(options: MigrateOptions): Promise<MigrationReport> {
 /** `migrate`, with the parts of a run that only bootstrap and the operator set. */
 export async function migrateWith(options: MigrateOptions, extras: Partial<RunRequest>): Promise<MigrationReport> {
   const { env = process.env, logger = silentLogger, signal = new AbortController().signal } = options
-  const mode = modeFor(options, env)
+  const mode = extras.mode ?? modeFor(options, env)
+  const { to, assumeEmptyCluster, phase, repeat, strict, settings, stepTimeoutMs } = options
   const session = new ClusterSession(options, mode)
   const request: RunRequest = {
     registry: loadRegistry(options),
     functions: await loadFunctions(options),
-    store: options.clusterOnly ? undefined : (extras.store ?? new DiskStore(requireEnvDir(options.envDir), logger)),
+    store: options.clusterOnly
+      ? undefined
+      : (extras.store ?? openStore(requireEnvDir(options.envDir), { env, logger })),
     validate: options.schema === undefined ? undefined : await loadSchema(options.schema),
-    connect: () => session.connect(),
-    to: options.to,
-    assumeEmptyCluster: options.assumeEmptyCluster,
+    connect: (runLogger) => session.connect(runLogger),
+    ...{ to, assumeEmptyCluster, phase, repeat, strict, settings, stepTimeoutMs },
     concurrency: options.concurrency ?? DEFAULT_CONCURRENCY,
     toolVersion: toolVersion(),
     mode,

@@ -1,4 +1,8 @@
+import type { SweepSettings } from '../annotations/settings.js'
+import type { Phase } from '../engine/functions.js'
 import type { Logger } from '../errors-and-logs/logger.js'
+
+export const DEFAULT_CONCURRENCY = 4
 
 export interface RegistryOptions {
   /** The registry file. Default: the one that ships with specshift. */
@@ -16,6 +20,8 @@ export interface ClusterOptions {
   stateNamespace?: string | undefined
   /** Default: `specshift/backups` under the XDG state directory. */
   backupDir?: string | undefined
+  /** `cluster` keeps backups as Secrets in the state namespace. Default `file`. */
+  backupTo?: 'file' | 'cluster' | undefined
   /** How many objects are patched at once. */
   concurrency?: number | undefined
   /** The most requests a second. */
@@ -27,7 +33,14 @@ export interface ClusterOptions {
   signal?: AbortSignal | undefined
 }
 
-export interface MigrateOptions extends RegistryOptions, ClusterOptions {
+export interface StepOptions {
+  /** For each function. Default 1800000. */
+  stepTimeoutMs?: number | undefined
+  /** Every cluster function gets these as `options.settings`. Version 72 reads `sweep`. */
+  settings?: { sweep?: SweepSettings | undefined; [name: string]: unknown } | undefined
+}
+
+export interface MigrateOptions extends RegistryOptions, ClusterOptions, StepOptions {
   /** The root of the values repo. Needed unless `clusterOnly` is set. */
   envDir?: string | undefined
   /** A JSON Schema file that the migrated values must meet before they are written. */
@@ -41,4 +54,12 @@ export interface MigrateOptions extends RegistryOptions, ClusterOptions {
   clusterOnly?: boolean | undefined
   /** With no cluster access, runs discovery functions against an empty cluster and does not defer them. */
   assumeEmptyCluster?: boolean | undefined
+  /** `after-sync` says that the platform has been deployed, and runs the steps that wait for that. */
+  phase?: Phase | undefined
+  /** Runs cluster steps even where the ledger says done, unless they were marked. */
+  repeat?: boolean | undefined
+  /** Writes nothing where a relocation would overwrite a value, or a file that looks like the layout's is passed over. */
+  strict?: boolean | undefined
+  /** A shell command that must print the same in the repo before the migration and after it. */
+  verify?: string | undefined
 }

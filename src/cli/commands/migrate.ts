@@ -1,13 +1,22 @@
 import { migrate } from '../../runner/migrate.js'
 import type { MigrateOptions } from '../../runner/options.js'
-import { shortfallsOf } from '../../engine/report.js'
-import type { ExitCode, Invocation } from '../invocation.js'
+import { awaitsSync, shortfallsOf } from '../../engine/report.js'
+import { EXIT, type ExitCode, type Invocation } from '../invocation.js'
 import { exitCodeFor, migrationParagraphs } from '../report-text.js'
+import { sameRunAs } from '../same-run.js'
 import { printResult } from '../terminal.js'
 
-export async function run(options: Invocation & MigrateOptions & { strict?: boolean }): Promise<ExitCode> {
+export async function run(options: Invocation & MigrateOptions): Promise<ExitCode> {
   const report = await migrate(options)
   for (const shortfall of shortfallsOf(report)) options.logger.warn(shortfall)
-  printResult(options.output, report, () => migrationParagraphs(report))
-  return exitCodeFor(report, options.strict === true || options.signal.aborted)
+  printResult(options.output, report, () =>
+    migrationParagraphs(report, sameRunAs(options, 'migrate', ['--phase', 'after-sync'])),
+  )
+  const code = exitCodeFor(report, options.strict === true || options.signal.aborted)
+  // These steps were asked for by name, so here they do not merely wait for their turn.
+  const isLeft =
+    options.phase === 'after-sync' &&
+    (options.strict === true || options.signal.aborted) &&
+    report.steps.some(awaitsSync)
+  return code === EXIT.done && isLeft ? EXIT.attention : code
 }

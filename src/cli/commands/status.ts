@@ -1,38 +1,35 @@
+import { modeFor } from '../../engine/guard.js'
+import type { Plan } from '../../engine/plan.js'
+import { warnOfUnknownFunctions } from '../../engine/run.js'
+import { type ClusterStatus, type Status, statusOf, type ValuesStatus } from '../../engine/status.js'
+import { printable } from '../../errors-and-logs/wording.js'
 import { ClusterSession } from '../../runner/cluster-session.js'
 import { loadFunctions, loadRegistry } from '../../runner/load.js'
 import { requireEnvDir } from '../../runner/migrate.js'
 import type { MigrateOptions } from '../../runner/options.js'
-import { modeFor } from '../../engine/guard.js'
-import { clusterStatus, type ClusterStatus, valuesStatus, type ValuesStatus } from '../../engine/status.js'
-import { DiskStore } from '../../values/disk/disk-store.js'
+import { openStore } from '../../runner/read-values.js'
 import { EXIT, type ExitCode, type Invocation } from '../invocation.js'
+import { clusterLine } from '../report-text.js'
+import { sameRunAs } from '../same-run.js'
 import { paragraph, table, verdict } from '../tables.js'
 import { printResult } from '../terminal.js'
 
-export async function run(options: Invocation & MigrateOptions): Promise<ExitCode> {
-  const { envDir, logger } = options
+export async function run(options: Invocation & MigrateOptions & { exitCode?: boolean }): Promise<ExitCode> {
+  const { envDir, settings, logger } = options
   const mode = modeFor(options, process.env)
-  const registry = loadRegistry(options)
-  const functions = await loadFunctions(options)
-  const isOffline = mode.cluster === 'none'
-  const values = envDir || isOffline ? valuesStatus(new DiskStore(requireEnvDir(envDir), logger), registry) : null
+  const request = { registry: loadRegistry(options), functions: await loadFunctions(options), mode, settings }
+  const store = envDir || mode.cluster === 'none' ? openStore(requireEnvDir(envDir), { logger }) : undefined
   const session = new ClusterSession(options, mode)
-  const cluster = isOffline
-    ? null
-    : await session.during(async () => clusterStatus((await session.connect()).ledger, registry, functions, logger))
+  const { status, plan } = await session.during(() => statusOf(store, () => session.connect(), request))
 
-  const valuesAreOwed = values !== null && (values.interrupted || values.pending.length + values.deferred.length > 0)
-  const isOwed = valuesAreOwed || (cluster?.owed.length ?? 0) > 0
-  printResult(options.output, { newest: registry.newest, values, cluster }, () => [
-    paragraph(values ? describeValues(values, registry.newest) : 'Values: not looked at. Pass --env-dir.'),
+  const { newest, values, cluster, isOwed } = status
+  warnOfUnknownFunctions(plan, logger)
+  printResult(options.output, status, () => [
+    paragraph(values ? describeValues(values, newest) : 'Values: not looked at. Pass --env-dir.'),
     ...(cluster ? describeCluster(cluster) : [`Cluster: not looked at, because of ${mode.offlineBecause ?? ''}.`]),
-    isOwed
-      ? `Next: run "specshift migrate${values ? '' : ' --cluster-only'}".`
-      : cluster && values
-        ? 'Nothing is owed.'
-        : false,
+    isOwed ? describeNext(status, plan, options) : cluster !== null && values !== null && 'Nothing is owed.',
   ])
-  return EXIT.done
+  return options.exitCode && isOwed ? EXIT.attention : EXIT.done
 }
 
 function describeValues({ specVersion, pending, deferred, interrupted }: ValuesStatus, newest: number): string {
@@ -40,14 +37,45 @@ function describeValues({ specVersion, pending, deferred, interrupted }: ValuesS
     `Values: specVersion ${specVersion} of ${newest}.`,
     ...(pending.length > 0 ? [`Pending: ${pending.join(', ')}.`] : []),
     ...(deferred.length > 0 ? [`Deferred until a connected run: ${deferred.join(', ')}.`] : []),
-    ...(interrupted ? ['A write was cut short, and the next run will finish it.'] : []),
+    ...(interrupted ? ['A write was cut short, and the next run will settle it.'] : []),
   ].join(' ')
 }
 
-function describeCluster({ steps }: ClusterStatus): (string | false)[] {
-  const rows = steps.map(({ version, name, status, time = '' }) => [String(version), name, verdict(status), time])
+function describeCluster({
+  server = '',
+  context,
+  paused,
+  syncFailure,
+  ...records
+}: ClusterStatus): (string | false | undefined)[] {
+  const steps = [...records.discoveries, ...records.steps].sort((left, right) => left.version - right.version)
+  const rows = steps.map(({ version, name, phase, status, marked, time = '' }) => [
+    String(version),
+    phase === 'after-sync' ? `${name} (after the sync)` : name,
+    marked ? 'marked' : verdict(status),
+    time,
+  ])
   return [
+    clusterLine({ server, context }),
     table(['VERSION', 'CLUSTER STEP', 'STATUS', 'RECORDED'], rows),
     steps.flatMap(({ failures = [] }) => failures.map((failure) => paragraph(failure))).join('\n'),
+    syncFailure !== undefined && paragraph(`The last sync failed: ${syncFailure}`),
+    paused && paragraph('Paused: nothing is written until specshift/paused is removed from the ledger.'),
   ]
+}
+
+function describeNext({ values, cluster }: Status, plan: Plan, invocation: Invocation): string | false {
+  const own = values ? [] : ['--cluster-only']
+  const hasFirstPhase =
+    values?.interrupted === true ||
+    [plan.versions, plan.resumed, plan.checks, plan.beforeSync].some(({ length }) => length > 0)
+  if (!hasFirstPhase && plan.afterSync.length === 0) {
+    return plan.unknown.length > 0
+      ? 'Next: pass --functions, to learn what else is owed.'
+      : (cluster?.owed.length ?? 0) > 0 && 'Next: pass --env-dir.'
+  }
+  const added = hasFirstPhase ? own : [...own, '--phase', 'after-sync']
+  const next = `Next: ${hasFirstPhase ? '' : 'deploy, then '}run "${['specshift migrate', ...added].join(' ')}"`
+  const whole = sameRunAs(invocation, 'migrate', added)
+  return next.includes(`"${whole}"`) ? `${next}.` : `${next} with the same flags:\n  ${printable(whole)}`
 }

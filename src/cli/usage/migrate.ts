@@ -1,6 +1,7 @@
 import { command } from '../command.js'
-import { toggle } from '../flag-types.js'
+import { choice, text, toggle } from '../flag-types.js'
 import { changes, dryRun, envDir, functions, local, output, schema, steps, to } from './shared-flags.js'
+import { sweepFlags } from './sweep-flags.js'
 
 export default command({
   usage: 'migrate',
@@ -18,8 +19,15 @@ export default command({
       '--assume-empty-cluster',
       'with no cluster access, run discovery steps as on a new cluster',
     ),
-    strict: toggle('--strict', 'exit 1 where a step is deferred or incomplete'),
+    strict: toggle('--strict', 'exit 1 where work is left undone, and write nothing where a value would be lost'),
+    verify: text('--verify <command>', 'write only if this shell command prints the same before and after'),
+    phase: choice('--phase <phase>', 'after-sync runs the steps that wait for a deployment', [
+      'before-sync',
+      'after-sync',
+    ]),
+    repeat: toggle('--repeat', 'run cluster steps even where the ledger says done'),
     ...steps,
+    settings: { sweep: sweepFlags },
     output,
   },
   examples: ['migrate --env-dir ./values --dry-run', 'migrate --env-dir ./values --context production'],

@@ -1,11 +1,21 @@
 import { command } from '../command.js'
-import { cluster, output, writing } from './shared-flags.js'
+import { toggle } from '../flag-types.js'
+import { cluster, dryRun, output, stateNamespace, writing } from './shared-flags.js'
 
 export default command({
   usage: 'restore [backup]',
-  summary: "Put annotations and ownership back from this cluster's latest backup, or a named one",
-  flags: { ...cluster, ...writing, output },
-  examples: ['restore', 'restore --backup-dir ./backups'],
+  summary: "Undo what a run wrote to the cluster, from this cluster's latest backup or a named one",
+  flags: {
+    list: toggle('--list', 'show the backups, in files and in the cluster').with((option) => option.conflicts('all')),
+    all: toggle('--all', 'restore every backup, newest first'),
+    dryRun: dryRun('let the server check each write, and store none'),
+    ...cluster,
+    stateNamespace,
+    backupDir: writing.backupDir,
+    concurrency: writing.concurrency,
+    output,
+  },
+  examples: ['restore --list', 'restore --dry-run', 'restore --all --backup-dir ./backups'],
   load: () => import('../commands/restore.js'),
   streams: true,
   stopsGently: true,

@@ -29,6 +29,11 @@ export const cluster = {
 
 /** For every command that changes objects. */
 export const writing = {
+  stateNamespace,
+  backupTo: choice('--backup-to <place>', 'cluster keeps backups as Secrets in the state namespace (default: file)', [
+    'file',
+    'cluster',
+  ]),
   backupDir: text('--backup-dir <dir>', 'where backups are kept (default: $XDG_STATE_HOME/specshift/backups)'),
   concurrency: parsed(
     '--concurrency <number>',
@@ -38,4 +43,8 @@ export const writing = {
 }
 
 /** For every command that runs cluster steps. */
-export const steps = { ...cluster, stateNamespace, ...writing }
+export const steps = {
+  ...cluster,
+  ...writing,
+  stepTimeoutMs: parsed('--step-timeout <duration>', 'for each function (default: 30m)', positive(duration)),
+}

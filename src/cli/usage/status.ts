@@ -1,10 +1,22 @@
 import { command } from '../command.js'
+import { toggle } from '../flag-types.js'
 import { changes, cluster, envDir, functions, local, output, stateNamespace } from './shared-flags.js'
+import { sweepFlags } from './sweep-flags.js'
 
 export default command({
   usage: 'status',
   summary: "Show the repo's specVersion, the cluster's ledger and what is owed",
-  flags: { envDir, changes, functions, local, ...cluster, stateNamespace, output },
+  flags: {
+    envDir,
+    changes,
+    functions,
+    local,
+    ...cluster,
+    stateNamespace,
+    exitCode: toggle('--exit-code', 'exit 1 where anything is pending or owed'),
+    settings: { sweep: sweepFlags },
+    output,
+  },
   examples: ['status --env-dir ./values'],
   load: () => import('../commands/status.js'),
 })

@@ -1,96 +1,113 @@
 import type { ClusterReader } from '../../cluster/types.js'
 import type { Logger } from '../../errors-and-logs/logger.js'
 import { Refusal } from '../../errors-and-logs/refusal.js'
+import type { Change } from '../../registry/compile.js'
 import type { Registry } from '../../registry/registry.js'
 import { DECRYPTED } from '../../values/file-path.js'
 import { Repo } from '../../values/repo.js'
 import { readDeferred, readVersion, stampFile, writeDeferred, writeVersion } from '../../values/stamp.js'
 import { type FileChange, refuseUnfinishedWrite, type Store } from '../../values/store.js'
 import type { Value } from '../../yaml/value.js'
-import type { FunctionTable } from '../functions.js'
+import type { ReadonlyValues } from '../functions.js'
 import type { Mode } from '../guard.js'
-import { planValues } from '../plan.js'
-import type { FileReport, MigrationReport } from '../report.js'
-import { ValuesSteps } from './values-steps.js'
+import type { Stamp } from '../pending.js'
+import type { Plan } from '../plan.js'
+import { type FileReport, type MigrationReport, stepId } from '../report.js'
+import { ValuesSteps, type ValuesStepsRequest } from './values-steps.js'
+import { viewOf } from './values-view.js'
 
-export interface ValuesRequest {
+export interface ValuesRequest extends ValuesStepsRequest {
   registry: Registry
-  functions: FunctionTable
   mode: Mode
   /** Refuses a result that must not be written. */
   validate?: ((values: Value) => void) | undefined
   /** Fills a store that holds no repo yet. */
-  seed?: ((repo: Repo) => void) | undefined
-  logger: Logger
-  signal: AbortSignal
+  seed?: ((repo: Repo, logger: Logger) => void) | undefined
+  strict?: boolean | undefined
 }
 
-export type ValuesReport = Omit<MigrationReport, 'objects' | 'dryRun'>
+export type ValuesReport = Pick<MigrationReport, 'from' | 'to' | 'files' | 'steps' | 'diff' | 'problems' | 'verify'>
 
-/**
- * Takes the repo to `target`, all or nothing. `reachCluster` is called once the plan stands and before anything is
- * written, so that a cluster which cannot be reached leaves the repo as it was.
- */
-export async function migrateValues(
+export interface OpenRepo {
+  repo: Repo
+  stamp: Stamp
+  /** It was seeded in this run, and is in memory only. */
+  isNew: boolean
+}
+
+/** Opens the repo, as its only writer where there may be something to write. */
+export function withRepo<T>(
   store: Store,
   target: number,
-  request: ValuesRequest,
-  reachCluster: () => Promise<ClusterReader | undefined>,
-): Promise<ValuesReport> {
-  const run = (): Promise<ValuesReport> => applyAndFlush(store, target, request, reachCluster)
-  if (request.mode.files === 'preview') {
+  { registry, mode, seed, logger }: ValuesRequest,
+  work: (opened: OpenRepo) => Promise<T>,
+): Promise<T> {
+  const open = (): OpenRepo => {
+    const repo = new Repo(store, registry.layout)
+    const isNew = seed !== undefined && stampFile(repo) === undefined
+    if (isNew) {
+      seed(repo, logger)
+      repo.stamp(target)
+    }
+    return { repo, stamp: { version: readVersion(repo), deferred: readDeferred(repo) }, isNew }
+  }
+  if (mode.files === 'preview') {
     refuseUnfinishedWrite(store)
-    return run()
+    return work(open())
   }
   // With nothing to do, not even a lock is written.
-  const repo = new Repo(store, request.registry.layout)
-  const isSettled =
-    !store.hasLeftovers() && !request.seed && readVersion(repo) === target && readDeferred(repo).length === 0
-  return isSettled ? applyAndFlush(store, target, request, reachCluster, repo) : store.exclusively(run)
+  const opened = store.hasLeftovers() || seed ? undefined : open()
+  const isSettled = opened?.stamp.version === target && opened.stamp.deferred.length === 0
+  return isSettled ? work(opened) : store.exclusively(() => work(open()))
 }
 
-async function applyAndFlush(
-  store: Store,
-  target: number,
-  { registry, functions, mode, validate, seed, logger, signal }: ValuesRequest,
-  reachCluster: () => Promise<ClusterReader | undefined>,
-  repo = new Repo(store, registry.layout),
-): Promise<ValuesReport> {
-  const isNew = seed !== undefined && stampFile(repo) === undefined
-  if (isNew) {
-    seed(repo)
-    repo.stamp(target)
-  }
-  const plan = planValues(registry, functions, { from: readVersion(repo), deferred: readDeferred(repo) }, target)
-  const cluster = await reachCluster()
+/** Takes the repo to the plan's version, all or nothing. It returns the values as the later steps are to read them. */
+export async function migrateValues(
+  { repo, stamp, isNew }: OpenRepo,
+  plan: Plan,
+  pending: Change[],
+  cluster: ClusterReader,
+  request: ValuesRequest,
+): Promise<{ report: ValuesReport; repo: Repo }> {
+  const { mode, validate, logger, signal } = request
+  const { store } = repo
   // A broken file is refused even where no pending version would have looked at it.
-  if (plan.changes.length + plan.deferred.length > 0) repo.shape([])
+  if (plan.versions.length + plan.resumed.length > 0) repo.shape([])
 
-  const { reached, deferred, steps, failed } = await new ValuesSteps(repo, plan, functions, cluster, logger).run()
-  const from = isNew ? null : plan.from
+  const steps = await new ValuesSteps(repo, cluster, request).run(plan, pending)
+  const from = isNew ? null : stamp.version
   const ran = steps.filter(({ status }) => status === 'previewed')
-  if (failed) {
+  if (steps.some(({ status }) => status === 'failed')) {
     for (const step of ran) step.reason = 'Not written, because a later step failed.'
-    return { from, to: plan.from, files: [], steps }
+    return { report: { from, to: stamp.version, files: [], steps }, repo }
   }
-  if (reached !== plan.from) writeVersion(repo, reached)
-  writeDeferred(repo, deferred)
+  if (plan.to !== stamp.version) writeVersion(repo, plan.to)
+  const undone = steps.filter(
+    ({ version, kind, status }) => kind === 'discovery' && status !== 'previewed' && version <= plan.to,
+  )
+  writeDeferred(repo, undone.map(stepId))
   validate?.(repo.get([]) ?? {})
 
   const changes = repo.files.changes()
-  const report = { from, to: reached, files: changes.map(describe), steps }
+  const report = { from, to: plan.to, files: changes.map(describe), steps }
   warnOfDecryptedCopies(changes, logger)
   if (mode.files === 'preview') {
-    store.check(changes)
+    await store.check(changes)
     const { unifiedDiff } = await import('../../values/diff.js')
-    return { ...report, diff: unifiedDiff(changes) }
+    return { report: { ...report, diff: unifiedDiff(changes, store) }, repo }
   }
   if (signal.aborted) throw new Refusal('Interrupted. Nothing was written.', 'interrupted')
   // The version goes last, so that it never claims more than the other files hold.
-  const stamp = stampFile(repo)
-  await store.commit([...changes.filter(({ path }) => path !== stamp), ...changes.filter(({ path }) => path === stamp)])
+  const last = stampFile(repo)
+  await store.commit([...changes.filter(({ path }) => path !== last), ...changes.filter(({ path }) => path === last)])
   for (const step of ran) step.status = 'applied'
-  return report
+  // The one in memory would look for a moved file in its old place.
+  return { report, repo: changes.length > 0 ? new Repo(store, repo.layout) : repo }
+}
+
+/** What a cluster function gets. */
+export function valuesToRead(repo: Repo): ReadonlyValues {
+  return viewOf(repo)
 }
 
 function describe({ path, before, after }: FileChange): FileReport {

@@ -3,84 +3,49 @@ import type { Logger } from '../../errors-and-logs/logger.js'
 import { messageOf, Refusal } from '../../errors-and-logs/refusal.js'
 import type { Change, Operation } from '../../registry/compile.js'
 import type { Repo } from '../../values/repo.js'
-import type { DiscoveryFunction, FunctionTable, ValuesFunction } from '../functions.js'
-import type { Step, ValuesPlan } from '../plan.js'
-import { EDITS, stepId, type StepReport } from '../report.js'
+import type { FunctionTable } from '../functions.js'
+import { type Plan, type PlannedStep, reportOf } from '../plan.js'
+import { stepId, type StepReport } from '../report.js'
+import { type TimeLimit, withinTimeLimit } from '../time-limit.js'
 import { viewOf } from './values-view.js'
 
-export interface ValuesOutcome {
-  /** The last version that was applied whole. */
-  reached: number
-  /** Discovery steps that are still owed. */
-  deferred: string[]
-  steps: StepReport[]
-  /** A function threw, and the repo in memory must not be written. */
-  failed: boolean
+export interface ValuesStepsRequest extends TimeLimit {
+  functions: FunctionTable
+  logger: Logger
+  /** Shown each operation just before it is applied. */
+  beforeOperation?: ((operation: Operation, version: number, repo: Repo) => void) | undefined
 }
 
-type FunctionStep = Step<ValuesFunction | DiscoveryFunction>
-
-/** Applies the pending versions in memory. Steps that ran are `previewed`: only the flush makes them `applied`. */
+/** Applies a plan's values steps in memory. Steps that ran are `previewed`: only the flush makes them `applied`. */
 export class ValuesSteps {
-  private readonly outcome: ValuesOutcome
-  /** Why no further step runs. */
-  private stopped: string | undefined
+  private readonly reports: StepReport[] = []
+  /** Set once a function has thrown. */
+  private held: PlannedStep['held']
 
   constructor(
     private readonly repo: Repo,
-    private readonly plan: ValuesPlan,
-    private readonly functions: FunctionTable,
-    private readonly cluster: ClusterReader | undefined,
-    private readonly logger: Logger,
-  ) {
-    this.outcome = { reached: plan.from, deferred: [], steps: [], failed: false }
-  }
+    private readonly cluster: ClusterReader,
+    private readonly request: ValuesStepsRequest,
+  ) {}
 
-  async run(): Promise<ValuesOutcome> {
-    for (const step of this.plan.deferred) await this.call(step)
-    for (const change of this.plan.changes) await this.apply(change)
-    return this.outcome
-  }
-
-  private async apply(change: Change): Promise<void> {
-    const { version, before, after } = change
-    const calls = change.functions.flatMap((name): FunctionStep[] => {
-      const found = this.functions.get(name)
-      return found && found.kind !== 'cluster' ? [{ version, name, function: found }] : []
-    })
-    this.stopped ??= this.reasonToBlock(change, calls)
-
-    if (before.length + after.length > 0 || change.functions.length === 0) {
-      this.outcome.steps.push({ version, name: EDITS, kind: 'edits', ...this.status() })
+  async run({ resumed, versions }: Plan, changes: Change[]): Promise<StepReport[]> {
+    for (const step of resumed) await this.call(step)
+    for (const [index, { version, isBlocked, steps }] of versions.entries()) {
+      const { before = [], after = [] } = (!isBlocked && changes[index]) || {}
+      this.edit(version, before)
+      for (const step of steps) await this.call(step)
+      this.edit(version, after)
     }
-    this.edit(version, before)
-    for (const step of calls) await this.call(step)
-    this.edit(version, after)
-    if (this.stopped === undefined) this.outcome.reached = version
-  }
-
-  /** A deferred step must later find the values in the shape that it was written for. */
-  private reasonToBlock({ before, after }: Change, calls: FunctionStep[]): string | undefined {
-    if (this.cluster) return undefined
-    let waiting = before.length > 0 ? this.outcome.deferred[0] : undefined
-    let deferred = this.outcome.deferred[0]
-    for (const step of calls) {
-      if (step.function.kind === 'discovery') deferred ??= stepId(step)
-      else waiting ??= deferred
-    }
-    if (after.length > 0) waiting ??= deferred
-    return (
-      waiting &&
-      `Step ${waiting} must read the cluster before the values change further. Run with cluster access (--dry-run=server only previews), or pass --assume-empty-cluster for a new cluster.`
-    )
+    return this.reports
   }
 
   private edit(version: number, operations: Operation[]): void {
-    if (this.stopped !== undefined) return
+    if (this.held) return
     const logger = this.loggerFor(version)
-    for (const { edit } of operations) {
+    for (const operation of operations) {
       try {
-        edit(this.repo, logger)
+        this.request.beforeOperation?.(operation, version, this.repo)
+        operation.edit(this.repo, logger)
         this.repo.settle()
       } catch (error) {
         throw error instanceof Refusal ? new Refusal(`Version ${version}: ${error.message}`, error) : error
@@ -88,36 +53,28 @@ export class ValuesSteps {
     }
   }
 
-  private async call(step: FunctionStep): Promise<void> {
-    const { version, name } = step
-    const report: StepReport = { version, name, kind: step.function.kind, ...this.status() }
-    this.outcome.steps.push(report)
-    if (this.stopped !== undefined) return
-    const context = { values: viewOf(this.repo), logger: this.loggerFor(version) }
+  private async call(step: PlannedStep): Promise<void> {
+    const held = this.held ?? step.held
+    const report = reportOf({ ...step, held })
+    this.reports.push(report)
+    if (held || step.kind === 'edits') return
+    const given = this.request.functions.get(step.name)
+    const context = { values: viewOf(this.repo), logger: this.loggerFor(step.version) }
     try {
-      if (step.function.kind === 'values') await step.function.run(context)
-      else if (this.cluster) await step.function.run({ ...context, cluster: this.cluster })
-      else {
-        this.outcome.deferred.push(stepId(step))
-        Object.assign(report, {
-          status: 'deferred',
-          reason: 'It needs the cluster. The next connected run does it first.',
-        })
-      }
+      await withinTimeLimit(this.request, async () => {
+        if (given?.kind === 'values') await given.run(context)
+        if (given?.kind === 'discovery') await given.run({ ...context, cluster: this.cluster })
+      })
       this.repo.settle()
     } catch (error) {
       Object.assign(report, { status: 'failed', reason: this.repo.secrets.redact(messageOf(error)) })
-      this.outcome.failed = true
-      this.stopped = `Step ${stepId(step)} failed.`
+      this.held = { status: 'blocked', reason: `Step ${stepId(step)} failed.` }
     }
   }
 
-  private status(): Pick<StepReport, 'status' | 'reason'> {
-    return this.stopped === undefined ? { status: 'previewed' } : { status: 'blocked', reason: this.stopped }
-  }
-
   private loggerFor(version: number): Logger {
+    const { logger } = this.request
     const clean = (message: unknown): string => `Version ${version}: ${this.repo.secrets.redact(String(message))}`
-    return { info: (message) => this.logger.info(clean(message)), warn: (message) => this.logger.warn(clean(message)) }
+    return { info: (message) => logger.info(clean(message)), warn: (message) => logger.warn(clean(message)) }
   }
 }

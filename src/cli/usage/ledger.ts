@@ -1,0 +1,27 @@
+import { command } from '../command.js'
+import { wholeNumber } from '../flag-parsers.js'
+import { parsed } from '../flag-types.js'
+import { changes, cluster, dryRun, functions, output, stateNamespace } from './shared-flags.js'
+
+const common = { dryRun: dryRun('say what would change, and change nothing'), ...cluster, stateNamespace, output }
+
+export const mark = command({
+  usage: 'mark',
+  summary: 'Record steps as done without running them, to adopt a cluster that has had them',
+  flags: {
+    through: parsed('--through <version>', 'every step up to this version', wholeNumber).required(),
+    changes,
+    functions,
+    ...common,
+  },
+  examples: ['ledger mark --through 71'],
+  load: async () => ({ run: (await import('../commands/ledger.js')).mark }),
+})
+
+export const forget = command({
+  usage: 'forget <version/name>',
+  summary: 'Make one step owed again',
+  flags: common,
+  examples: ['ledger forget 72/stripOversizedLastAppliedConfiguration'],
+  load: async () => ({ run: (await import('../commands/ledger.js')).forget }),
+})
