@@ -74,7 +74,18 @@ export function headroomBar(headroomBytes: number): Styled {
 }
 
 export function verdict(word: string): Styled {
-  const isBad = ['failed', 'blocked', 'too-long'].includes(word)
-  const isGood = ['applied', 'stripped', 'restored', 'patched', 'outlined', 'enabled', 'fits'].includes(word)
+  const isBad = ['failed', 'blocked', 'too-long', 'too-large', 'stuck'].includes(word)
+  const isGood = [
+    'applied',
+    'stripped',
+    'restored',
+    'patched',
+    'outlined',
+    'enabled',
+    'fits',
+    'retried',
+    'synced',
+    'fine',
+  ].includes(word)
   return { text: word, paint: isBad ? colors.red : isGood ? colors.green : colors.yellow }
 }

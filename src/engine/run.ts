@@ -1,5 +1,5 @@
 import once from 'lodash/once.js'
-import type { Logger } from '../errors-and-logs/logger.js'
+import { collecting, type Logger } from '../errors-and-logs/logger.js'
 import { Refusal } from '../errors-and-logs/refusal.js'
 import { count } from '../errors-and-logs/wording.js'
 import type { Repo } from '../values/repo.js'
@@ -155,16 +155,5 @@ async function syncIfFit(
   } catch (error) {
     if (!(error instanceof Refusal)) throw error
     return { report: { status: 'failed', reason: error.message }, isDeployed: false }
-  }
-}
-
-function collecting(logger: Logger, warnings: string[]): Logger {
-  return {
-    info: (message) => logger.info(message),
-    progress: (message) => logger.progress?.(message),
-    warn(message) {
-      warnings.push(message)
-      logger.warn(message)
-    },
   }
 }

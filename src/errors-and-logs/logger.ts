@@ -6,3 +6,15 @@ export interface Logger {
 }
 
 export const silentLogger: Logger = { info: () => undefined, warn: () => undefined }
+
+/** Also keeps each warning, for a report. */
+export function collecting(logger: Logger, warnings: string[]): Logger {
+  return {
+    info: (message) => logger.info(message),
+    progress: (message) => logger.progress?.(message),
+    warn(message) {
+      warnings.push(message)
+      logger.warn(message)
+    },
+  }
+}
