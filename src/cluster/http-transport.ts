@@ -59,6 +59,8 @@ export class HttpTransport implements Transport {
   }
 
   private async exchange(request: ApiRequest, { headers, auth, agent }: Grant): Promise<ApiReply> {
+    // Given a string, Node would encode the headers along with it, a second time.
+    const body = request.body === undefined ? undefined : Buffer.from(request.body)
     let timer: NodeJS.Timeout | undefined
     try {
       return await new Promise<ApiReply>((resolve, reject) => {
@@ -71,6 +73,8 @@ export class HttpTransport implements Transport {
             'accept-encoding': this.acceptEncoding,
             'user-agent': this.userAgent,
             ...(request.contentType && { 'content-type': request.contentType }),
+            // Without it, the body of a DELETE is lost, and with that its guard.
+            ...(body && { 'content-length': body.length }),
           },
           auth,
           agent,
@@ -89,8 +93,7 @@ export class HttpTransport implements Transport {
           for (const text of warningsIn(incoming)) this.warn(`The server warns: ${text}`)
           readReply(incoming, request).then(resolve, fail)
         })
-        // Given a string, Node would encode the headers along with it, a second time.
-        outgoing.end(request.body && Buffer.from(request.body))
+        outgoing.end(body)
       })
     } catch (error) {
       if (error instanceof ApiError) throw error
