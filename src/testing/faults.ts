@@ -3,11 +3,12 @@ import { Rejection } from './server-replies.js'
 
 /** A request as the in-memory cluster saw it. */
 export interface RecordedRequest {
-  verb: 'get' | 'list' | 'create' | 'patch'
+  verb: 'get' | 'list' | 'create' | 'patch' | 'delete'
   kind: string
   namespace?: string | undefined
   name?: string | undefined
-  /** The patch, or the object to create. */
+  subresource?: string
+  /** The patch, the object to create, or a deletion's options. */
   body?: unknown
   dryRun: boolean
   status: number
@@ -19,10 +20,12 @@ export interface Fault extends Partial<Pick<RecordedRequest, 'verb' | 'kind' | '
   type: 'refusal' | 'forbidden' | 'conflict' | 'throttling' | 'expired-token'
   /** Default: always for `refusal` and `forbidden`, and once for the others. */
   times?: number
+  /** Lets this many matching requests through first. */
+  after?: number
 }
 
 export function isWrite({ verb }: RecordedRequest): boolean {
-  return verb === 'create' || verb === 'patch'
+  return verb !== 'get' && verb !== 'list'
 }
 
 const REPLIES: Record<Fault['type'], ApiReply> = {
@@ -34,19 +37,20 @@ const REPLIES: Record<Fault['type'], ApiReply> = {
 }
 
 export class Faults {
-  private readonly remaining = new Map<Fault, number>()
+  private readonly faults: (Fault & { times: number; after: number })[]
 
   constructor(faults: readonly Fault[] = []) {
-    for (const fault of faults) {
+    this.faults = faults.map((fault) => {
       if (!Object.hasOwn(REPLIES, fault.type)) {
         throw new Error(`"${fault.type}" is not a fault. Use one of: ${Object.keys(REPLIES).join(', ')}.`)
       }
-      this.remaining.set(fault, fault.times ?? (['refusal', 'forbidden'].includes(fault.type) ? Infinity : 1))
-    }
+      const times = fault.times ?? (['refusal', 'forbidden'].includes(fault.type) ? Infinity : 1)
+      return { ...fault, times, after: fault.after ?? 0 }
+    })
   }
 
   replyTo(request: RecordedRequest, isLaterPage: boolean): ApiReply | undefined {
-    for (const [fault, remaining] of this.remaining) {
+    for (const fault of this.faults) {
       const canApply = {
         refusal: isWrite(request),
         conflict: isWrite(request),
@@ -55,8 +59,9 @@ export class Faults {
         throttling: true,
       }[fault.type]
       const filters = ['verb', 'kind', 'namespace', 'name'] as const
-      if (remaining < 1 || !canApply || filters.some((key) => (fault[key] ?? request[key]) !== request[key])) continue
-      this.remaining.set(fault, remaining - 1)
+      if (fault.times < 1 || !canApply || filters.some((key) => (fault[key] ?? request[key]) !== request[key])) continue
+      if (fault.after-- > 0) continue
+      fault.times--
       return REPLIES[fault.type]
     }
     return undefined

@@ -1,25 +1,24 @@
-import { DEFAULT_CONCURRENCY } from '../annotations/sweep.js'
-import { loadFunctions } from '../runner/load.js'
-import type { MigrateOptions } from '../runner/options.js'
-import { toolVersion } from '../runner/package-files.js'
 import { ApiClient } from '../cluster/client.js'
 import type { KubeObject } from '../cluster/types.js'
 import { modeFor } from '../engine/guard.js'
 import { DEFAULT_STATE_NAMESPACE, Ledger } from '../engine/ledger.js'
 import type { MigrationReport } from '../engine/report.js'
-import { runMigration } from '../engine/run.js'
+import { migrateWith } from '../runner/migrate.js'
+import type { MigrateOptions } from '../runner/options.js'
 import { unifiedDiff } from '../values/diff.js'
-import { Repo } from '../values/repo.js'
 import type { FileChange } from '../values/store.js'
 import type { ValueMap } from '../yaml/value.js'
+import { playController, playSync } from './controllers.js'
 import { type Fault, Faults, type RecordedRequest } from './faults.js'
 import { MemoryCluster } from './memory-cluster.js'
-import { FUNCTION_UNDER_TEST, type Scenario, setUpRepo } from './scenario.js'
+import { FUNCTION_UNDER_TEST, isAfterSync, type Scenario, setUpRepo, valuesIn } from './scenario.js'
 
 export interface RunOptions extends Pick<
   MigrateOptions,
-  'to' | 'dryRun' | 'local' | 'clusterOnly' | 'assumeEmptyCluster'
+  'to' | 'dryRun' | 'local' | 'clusterOnly' | 'assumeEmptyCluster' | 'strict' | 'settings' | 'stepTimeoutMs'
 > {
+  /** Stops short of the sync, or starts with it. Default: the whole run. */
+  phase?: MigrateOptions['phase']
   /** Where `DISABLE_SYNC` is read. Default: empty. */
   env?: MigrateOptions['env']
   /** Replaces the scenario's faults from this run on. */
@@ -36,7 +35,7 @@ export interface RunResult {
   /** What the run changed in the files or, in a dry run, would change. */
   diff: string
   objects: KubeObject[]
-  /** What this run's functions asked of the cluster. The ledger's requests are left out. */
+  /** What this run's functions asked of the cluster, and the reads for their backups. The ledger's are left out. */
   requests: RecordedRequest[]
   logs: { level: 'info' | 'warn'; message: string }[]
 }
@@ -52,44 +51,55 @@ export function createHarness(scenario: Scenario): Harness {
 }
 
 /** @internal */
-export function openHarness(scenario: Scenario): Harness & { cluster: MemoryCluster; files: Map<string, Buffer> } {
+export function openHarness(scenario: Scenario): Harness & { files: Map<string, Buffer> } {
   const { store, registry } = setUpRepo(scenario)
   const cluster = new MemoryCluster(scenario.objects, scenario.pageSize)
   cluster.faults = new Faults(scenario.faults)
   // Kept apart, so that a test sees only its own objects and its faults hit only its own requests.
   const ledger = new Ledger(new ApiClient(new MemoryCluster(), { dryRun: false }), 'memory', DEFAULT_STATE_NAMESPACE)
+  if (scenario.controller) playController(cluster, scenario.controller)
+  const deploy = async (): Promise<'synced'> => {
+    if (scenario.sync) await playSync(cluster, scenario.sync, valuesIn(store, registry))
+    return 'synced'
+  }
+  // Otherwise a test of an after-sync function would pass without running it.
+  const hasSync = scenario.sync !== undefined || isAfterSync(scenario.function)
 
   async function run(options: RunOptions = {}): Promise<RunResult> {
-    if (options.faults) cluster.faults = new Faults(options.faults)
-    const mode = modeFor(options, options.env ?? {})
-    const client = new ApiClient(cluster, { dryRun: mode.cluster === 'preview', retryPace: 0 })
+    const { faults, phase, env = {}, settings = scenario.settings, repeatClusterSteps: repeat } = options
+    if (faults) cluster.faults = new Faults(faults)
+    const dryRun = modeFor(options, env).cluster === 'preview'
+    const client = new ApiClient(cluster, { dryRun, retryPace: 0, clock: cluster.clock })
     const [filesBefore, requestsBefore] = [new Map(store.files), cluster.requests.length]
     const logs: RunResult['logs'] = []
+    const logger = {
+      info: (message: string) => logs.push({ level: 'info', message }),
+      warn: (message: string) => logs.push({ level: 'warn', message }),
+    }
     const functions = scenario.function ? { [FUNCTION_UNDER_TEST]: scenario.function } : scenario.functions
-    const report = await runMigration({
-      ...options,
-      ...{ registry, mode, concurrency: DEFAULT_CONCURRENCY, toolVersion: toolVersion() },
-      functions: await loadFunctions({ functions }),
-      store: options.clusterOnly ? undefined : store,
-      connect: () => Promise.resolve({ cluster: client, ledger, backup: { save: () => Promise.resolve() } }),
-      logger: {
-        info: (message) => logs.push({ level: 'info', message }),
-        warn: (message) => logs.push({ level: 'warn', message }),
+    if (phase === 'after-sync') await deploy()
+    const report = await migrateWith(
+      { ...options, env, settings, repeat, functions, logger },
+      {
+        registry,
+        store: options.clusterOnly ? undefined : store,
+        connect: () => Promise.resolve({ cluster: client, ledger }),
+        sync: hasSync && phase === undefined ? deploy : undefined,
       },
-      signal: new AbortController().signal,
-    })
-    if (cluster.unmodelled) throw cluster.unmodelled
+    )
+    await cluster.clock.settle()
+    if (cluster.failure) throw cluster.failure.error
     return {
       report,
-      values: new Repo(store, registry.layout).get([]) as ValueMap,
+      values: valuesIn(store, registry),
       files: Object.fromEntries([...store.files].map(([path, bytes]) => [path, bytes.toString()])),
-      diff: report.diff ?? unifiedDiff(changesBetween(filesBefore, store.files)),
+      diff: report.diff ?? unifiedDiff(changesBetween(filesBefore, store.files), store),
       objects: cluster.objects,
       requests: cluster.requests.slice(requestsBefore),
       logs,
     }
   }
-  return { run, cluster, files: store.files }
+  return { run, files: store.files }
 }
 
 /** @internal */

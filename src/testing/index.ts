@@ -1,3 +1,4 @@
+export type { ControllerContext, SyncContext } from './controllers.js'
 export type { Fault, RecordedRequest } from './faults.js'
 export { checkGolden } from './golden.js'
 export { createHarness, type Harness, type RunOptions, type RunResult } from './harness.js'

@@ -1,102 +1,112 @@
-import { randomUUID } from 'node:crypto'
 import type { ApiReply, ApiRequest, Transport } from '../cluster/transport.js'
-import { describeObject, groupOf, type KubeObject, NAMESPACES, type ObjectName } from '../cluster/types.js'
-import { messageOf } from '../errors-and-logs/refusal.js'
-import type { Value } from '../yaml/value.js'
-import { Faults, type RecordedRequest } from './faults.js'
+import type { KubeObject, Patch } from '../cluster/types.js'
+import { cleanUp } from './clean-up.js'
+import { InstantClock } from './clock.js'
+import { Faults, isWrite, type RecordedRequest } from './faults.js'
 import { parseSelector } from './label-selector.js'
-import { admitted, patched } from './patching.js'
-import { type ServedKind, ServedKinds } from './served-kinds.js'
+import { type Deletion, ObjectStore } from './object-store.js'
+import { patched, viewOf } from './patching.js'
+import type { ServedKind } from './served-kinds.js'
 import { Rejection, Unmodelled } from './server-replies.js'
 
-const PATH = /^\/(?:api\/(v1)|apis\/([^/]+\/[^/]+))(?:\/namespaces\/([^/]+)(?=\/))?\/([^/]+)(?:\/([^/]+))?$/
+const PATH =
+  /^\/(?:api\/(v1)|apis\/([^/]+\/[^/]+))(?:\/namespaces\/([^/]+)(?=\/(?!status$)))?\/([^/]+)(?:\/([^/]+))?(?:\/([^/]+))?$/
+const VERBS = { GET: 'get', POST: 'create', PATCH: 'patch', DELETE: 'delete' } as const
 
 /** An API server in memory. It stands in for the network alone, so the real client's paging and retries run on it. */
 export class MemoryCluster implements Transport {
   readonly server = 'the in-memory cluster'
   readonly requests: RecordedRequest[] = []
-  /** Kept, because the function under test may catch it. */
-  unmodelled: Unmodelled | undefined
+  readonly clock = new InstantClock()
+  /** What must fail the test. Kept, because the function under test may catch it. */
+  failure: { error: unknown } | undefined
   faults = new Faults()
-  private readonly kinds = new ServedKinds()
-  private readonly stored = new Map<string, KubeObject>()
-  private readonly namespaces = new Set(['default', 'kube-system'])
+  /** Told of each write that changed something, before its reply is sent. */
+  onWrite: ((request: RecordedRequest) => Promise<void>) | undefined
+  private readonly store: ObjectStore
   /** What is left of each list under way. A list shows the cluster as it was at its first page. */
   private readonly remainders: KubeObject[][] = []
-  private revision = 0
+  private isCleanUpDue = false
 
   constructor(
     objects: readonly KubeObject[] = [],
     private readonly pageSize = Infinity,
   ) {
-    for (const object of objects) this.kinds.learnFrom(object)
-    for (const object of objects) this.seed(JSON.parse(JSON.stringify(object)) as KubeObject)
+    this.store = new ObjectStore(objects)
   }
 
   get objects(): KubeObject[] {
-    return structuredClone([...this.stored.values()])
+    return structuredClone(this.store.entries.map(({ object }) => object))
   }
 
   send(request: ApiRequest): Promise<ApiReply> {
-    return new Promise((resolve) => resolve(this.answer(request)))
+    return this.exchange(request, true, true)
+  }
+
+  /** A way in for the scenario itself, which is not recorded and is hit by no fault. */
+  forScenario({ tellsOfWrites }: { tellsOfWrites: boolean }): Transport {
+    return {
+      server: this.server,
+      send: (request) => this.exchange(request, false, tellsOfWrites),
+      close: () => undefined,
+    }
   }
 
   close(): void {
     // There is no connection.
   }
 
-  private seed(object: KubeObject): void {
-    const { apiVersion, kind, metadata } = object as Partial<KubeObject>
-    if (!apiVersion || !kind || !metadata?.name)
-      throw new Error('Each object needs apiVersion, kind and metadata.name.')
-    const type = this.kinds.of(apiVersion, kind, metadata.namespace !== undefined)
-    if (type.namespaced) this.namespaces.add((metadata.namespace ??= 'default'))
+  /** Runs work of the scenario's own. Its error fails the test, and is not taken for the function's. */
+  async guarded(work: () => unknown): Promise<void> {
     try {
-      this.create(type, metadata.namespace, object, false)
+      await work()
     } catch (error) {
-      throw new Error(`${describeObject(kind, metadata)} cannot exist in a cluster: ${messageOf(error)}`, {
-        cause: error,
-      })
+      this.failure ??= { error }
     }
   }
 
-  private answer({ method, path, accept, body }: ApiRequest): ApiReply {
-    const { pathname, searchParams: query } = new URL(path, 'memory://cluster')
-    const parts: (string | undefined)[] = PATH.exec(pathname) ?? []
-    const [, core, grouped, namespace, plural = pathname, name] = parts.map((part) => part && decodeURIComponent(part))
-    const content = body === undefined ? undefined : (JSON.parse(body) as Value)
-    const verb = method === 'POST' ? 'create' : method === 'PATCH' ? 'patch' : name === undefined ? 'list' : 'get'
-    const request: RecordedRequest = {
-      ...{ verb, kind: plural, namespace, name: verb === 'create' ? (content as KubeObject).metadata.name : name },
-      ...{ body: structuredClone(content), dryRun: query.has('dryRun'), status: 200 },
-    }
-    this.requests.push(request)
+  private async exchange(sent: ApiRequest, isTested: boolean, tellsOfWrites: boolean): Promise<ApiReply> {
+    const { revision } = this.store
+    const { reply, request } = this.answer(sent, isTested)
+    if (request && tellsOfWrites && this.store.revision !== revision) await this.onWrite?.(request)
+    return reply
+  }
+
+  private answer(sent: ApiRequest, isTested: boolean): { reply: ApiReply; request?: RecordedRequest } {
+    const { pathname, searchParams: query } = new URL(sent.path, 'memory://cluster')
+    const discovery = this.store.kinds.discoveryAt(pathname)
+    if (discovery) return { reply: { status: 200, body: JSON.stringify(discovery) } }
+    const { apiVersion, request } = parse(sent, pathname, query)
+    if (isTested) this.requests.push(request)
     let reply: ApiReply
     try {
-      const type = this.kinds.at(core ?? grouped ?? '', plural)
+      const type = this.store.kinds.at(apiVersion, request.kind)
       request.kind = type.kind
-      reply = this.faults.replyTo(request, query.has('continue')) ?? {
-        status: 200,
-        body: JSON.stringify(
-          this.serve(type, request, query, accept?.includes('PartialObjectMetadata') ?? false, content),
-        ),
-      }
+      const metadataOnly = sent.accept?.includes('PartialObjectMetadata') ?? false
+      const fault = isTested ? this.faults.replyTo(request, query.has('continue')) : undefined
+      reply = fault ?? { status: 200, body: JSON.stringify(this.serve(type, request, query, metadataOnly)) }
     } catch (error) {
-      if (error instanceof Unmodelled) this.unmodelled ??= error
+      if (error instanceof Unmodelled) this.failure ??= { error }
       if (!(error instanceof Rejection)) throw error
       reply = error.reply
     }
     request.status = reply.status
-    return reply
+    if (isWrite(request)) this.cleanUpLater()
+    return { reply, request }
   }
 
-  private serve(
-    type: ServedKind,
-    { verb, namespace, name = '', dryRun }: RecordedRequest,
-    query: URLSearchParams,
-    metadataOnly: boolean,
-    content: Value = null,
-  ): object {
+  /** Not at once, so that a function that does not wait for it fails here as it would now and then in a cluster. */
+  private cleanUpLater(): void {
+    if (this.isCleanUpDue) return
+    this.isCleanUpDue = true
+    this.clock.later(0, () => {
+      this.isCleanUpDue = false
+      return this.guarded(() => cleanUp(this.store))
+    })
+  }
+
+  private serve(type: ServedKind, request: RecordedRequest, query: URLSearchParams, metadataOnly: boolean): object {
+    const { verb, namespace, name = '', subresource, body, dryRun } = request
     const show = (object: KubeObject): KubeObject =>
       metadataOnly ? { apiVersion: 'meta.k8s.io/v1', kind: 'PartialObjectMetadata', metadata: object.metadata } : object
     if (namespace !== undefined && !type.namespaced) throw new Rejection(404, `${type.plural} have no namespace`)
@@ -105,15 +115,12 @@ export class MemoryCluster implements Transport {
       return { items: items.length > 0 ? items.map(show) : null, metadata: { continue: token } }
     }
     if (namespace === undefined && type.namespaced) throw new Unmodelled(`a ${type.kind} with no namespace`)
-    if (verb === 'create') return this.create(type, namespace, content as KubeObject, dryRun)
+    if (verb === 'create') return this.store.create(type, body as KubeObject, dryRun)
 
-    const key = keyOf(type, { namespace, name })
-    const object = this.stored.get(key)
-    if (!object) throw new Rejection(404, `${type.plural} "${name}" not found`)
-    if (verb === 'get') return show(atVersion(type, object))
-    const result = patched(atVersion(type, object), content)
-    if (!dryRun && JSON.stringify(result) !== JSON.stringify(object)) this.store(key, result)
-    return show(result)
+    let object = this.store.get(type, { namespace, name })
+    if (verb === 'delete') this.store.delete(type, object, (body ?? {}) as Deletion, dryRun)
+    if (verb === 'patch') object = this.store.update(type, patched(type, object, body as Patch, subresource), dryRun)
+    return show(viewOf(type, object, subresource))
   }
 
   private page(
@@ -125,45 +132,30 @@ export class MemoryCluster implements Transport {
     const matches = parseSelector(selector)
     if (/[<>]/.test(selector)) throw new Unmodelled('selectors that compare numbers')
     if (!matches) throw new Rejection(400, 'unable to parse the label selector')
-    const prefix = keyOf(type, { namespace, name: '' }).slice(0, namespace === undefined ? -1 : undefined)
     const all =
       this.remainders[Number(query.get('continue') ?? -1)] ??
-      [...this.stored]
-        .filter(([key, { metadata }]) => key.startsWith(prefix) && matches(metadata.labels ?? {}))
-        .sort(([left], [right]) => (left < right ? -1 : 1))
-        .map(([, object]) => atVersion(type, object))
+      this.store.list(type, namespace).filter(({ metadata }) => matches(metadata.labels ?? {}))
     const size = Math.min(Number(query.get('limit') ?? Infinity), this.pageSize)
     const token = all.length > size ? String(this.remainders.push(all.slice(size)) - 1) : undefined
     return { items: all.slice(0, size), token }
   }
-
-  private create(type: ServedKind, namespace: string | undefined, object: KubeObject, dryRun: boolean): KubeObject {
-    const { name } = object.metadata
-    if (!name) throw new Unmodelled('an object with no name')
-    if (namespace !== undefined && !this.namespaces.has(namespace)) {
-      throw new Rejection(404, `namespaces "${namespace}" not found`)
-    }
-    const key = keyOf(type, { namespace, name })
-    admitted(object).metadata.uid ??= randomUUID()
-    if (this.stored.has(key)) throw new Rejection(409, `${type.plural} "${name}" already exists`)
-    if (dryRun) return object
-    if (type.kind === NAMESPACES.kind) this.namespaces.add(name)
-    this.kinds.learnFrom(object)
-    return this.store(key, object)
-  }
-
-  private store(key: string, object: KubeObject): KubeObject {
-    object.metadata.resourceVersion = String(++this.revision)
-    this.stored.set(key, object)
-    return object
-  }
 }
 
-function keyOf({ apiVersion, plural }: ServedKind, { namespace = '', name }: ObjectName): string {
-  return `${groupOf(apiVersion)}/${plural}/${namespace}/${name}`
-}
-
-function atVersion({ apiVersion }: ServedKind, object: KubeObject): KubeObject {
-  if (object.apiVersion === apiVersion) return object
-  throw new Unmodelled(`conversion from ${object.apiVersion ?? ''} to ${apiVersion}`)
+/** The request's `kind` is the plural in its path, until that is found to be served. */
+function parse(
+  { method, body: text }: ApiRequest,
+  path: string,
+  query: URLSearchParams,
+): { apiVersion: string; request: RecordedRequest } {
+  const parts: (string | undefined)[] = PATH.exec(path) ?? []
+  const [, core, grouped, namespace, plural = path, name, subresource] = parts.map(
+    (part) => part && decodeURIComponent(part),
+  )
+  const body: unknown = text === undefined ? undefined : JSON.parse(text)
+  const verb = method === 'GET' && name === undefined ? 'list' : VERBS[method]
+  const request: RecordedRequest = {
+    ...{ verb, kind: plural, namespace, name: verb === 'create' ? (body as KubeObject).metadata.name : name },
+    ...{ ...(subresource && { subresource }), body, dryRun: query.has('dryRun'), status: 200 },
+  }
+  return { apiVersion: core ?? grouped ?? '', request }
 }

@@ -1,63 +1,61 @@
 import jsonPatch, { type Operation } from 'fast-json-patch'
 import { fieldsIn, toFieldSet } from '../annotations/field-set.js'
-import { ANNOTATION_LIMIT, annotationBytes } from '../annotations/measure.js'
-import type { KubeObject } from '../cluster/types.js'
-import { isFilled, isMap, setChild, type Value, valueAt, type ValueMap } from '../yaml/value.js'
+import { withPatch } from '../cluster/patches.js'
+import type { KubeObject, Patch } from '../cluster/types.js'
+import { isFilled, same, type Value, valueAt } from '../yaml/value.js'
+import type { ServedKind } from './served-kinds.js'
 import { Rejection, Unmodelled } from './server-replies.js'
 
-/** The object as an API server would store it after a JSON patch or a merge patch. */
-export function patched(object: KubeObject, patch: Value): KubeObject {
-  const result = (
-    Array.isArray(patch) ? applyOperations(object, patch) : mergePatch(object as Value, patch)
-  ) as KubeObject
-  const { metadata } = result
-  if ((metadata.resourceVersion ?? object.metadata.resourceVersion) !== object.metadata.resourceVersion) {
-    throw new Rejection(409, 'the object has been modified')
-  }
-  for (const field of ['name', 'namespace', 'uid'] as const) {
-    if (metadata[field] !== object.metadata[field]) throw new Unmodelled(`a change of metadata.${field}`)
-  }
-  if (JSON.stringify(result.status) !== JSON.stringify(object.status)) throw new Unmodelled('a change of status')
-  if (object.immutable === true && JSON.stringify(result.data) !== JSON.stringify(object.data)) {
-    throw new Rejection(422, 'data: Forbidden: field is immutable')
-  }
+const SCALABLE = ['Deployment', 'ReplicaSet', 'StatefulSet']
+
+/** The object, or what a subresource shows of it. */
+export function viewOf(type: ServedKind, object: KubeObject, subresource: string | undefined): KubeObject {
+  if (subresource === 'status' && type.hasStatus === false) throw new Rejection(404, `${type.plural} have no status`)
+  if (subresource === undefined || subresource === 'status') return object
+  if (subresource !== 'scale' || !SCALABLE.includes(type.kind))
+    throw new Unmodelled(`the subresource ${subresource} of ${type.plural}`)
+  const { name, namespace, uid, resourceVersion } = object.metadata
+  const replicas = valueAt(object as Value, ['spec', 'replicas']) ?? 1
+  return {
+    ...{ apiVersion: 'autoscaling/v1', kind: 'Scale', metadata: { name, namespace, uid, resourceVersion } },
+    spec: replicas === 0 ? {} : { replicas },
+    status: { replicas: valueAt(object as Value, ['status', 'replicas']) ?? 0 },
+  } as KubeObject
+}
+
+/** The object after a JSON patch or a merge patch. The half of it that the patch was not sent to stays as it was. */
+export function patched(type: ServedKind, object: KubeObject, patch: Patch, subresource?: string): KubeObject {
+  const result = applied(type, viewOf(type, object, subresource), patch)
+  if (subresource === 'status') return { ...object, status: result.status }
+  if (subresource === 'scale')
+    return {
+      ...object,
+      spec: { ...(object.spec as object), replicas: valueAt(result as Value, ['spec', 'replicas']) ?? 0 },
+    }
+  if (type.hasStatus === undefined && !same(result.status as Value, object.status as Value))
+    throw new Unmodelled(
+      `a change of status of ${type.plural}, unless it goes to the subresource or the test gives the CRD`,
+    )
   releaseRemovedFields(object, result)
-  return admitted(result)
+  return type.hasStatus ? { ...result, status: object.status } : result
 }
 
-/** Checks what the server checks of every kind. */
-export function admitted(object: KubeObject): KubeObject {
-  const { metadata } = object
-  for (const field of ['annotations', 'labels'] as const) {
-    const values: unknown[] = Object.values(metadata[field] ?? {})
-    if (values.some((value) => typeof value !== 'string')) throw new Unmodelled(`${field} that are not text`)
-    if (values.length === 0) Reflect.deleteProperty(metadata, field)
-  }
-  if (annotationBytes(metadata) > ANNOTATION_LIMIT) {
-    throw new Rejection(422, `metadata.annotations: Too long: may not be more than ${ANNOTATION_LIMIT} bytes`)
-  }
-  return object
-}
-
-function applyOperations(object: KubeObject, operations: Value[]): unknown {
-  try {
-    return jsonPatch.applyPatch(object, operations as unknown as Operation[], true, false).newDocument
-  } catch (error) {
+function applied(type: ServedKind, object: KubeObject, patch: Patch): KubeObject {
+  const result = withPatch(type, object, patch)
+  if (!result) {
     // Releases of Kubernetes disagree on whether this adds the key or fails.
-    const { operation } = error as { operation?: Operation }
+    const { operation } = jsonPatch.validate(patch as Operation[], object) as { operation?: Operation }
     if (operation?.op === 'replace') throw new Unmodelled('a "replace" of a path that does not exist')
     throw new Rejection(422, 'the server rejected our request due to an error in our request')
   }
-}
-
-function mergePatch(target: Value | undefined, patch: Value): Value {
-  if (!isMap(patch)) return patch
-  const result: ValueMap = isMap(target) ? structuredClone(target) : {}
-  for (const [key, value] of Object.entries(patch)) {
-    if (value === null) Reflect.deleteProperty(result, key)
-    else setChild(result, key, mergePatch(valueAt(result, [key]), value))
+  const metadata = { ...result.metadata }
+  if ((metadata.resourceVersion ?? object.metadata.resourceVersion) !== object.metadata.resourceVersion) {
+    throw new Rejection(409, 'the object has been modified')
   }
-  return result
+  for (const field of ['name', 'namespace', 'uid', 'deletionTimestamp'] as const) {
+    if (metadata[field] !== object.metadata[field]) throw new Unmodelled(`a change of metadata.${field}`)
+  }
+  return { ...result, metadata }
 }
 
 /** Whoever owned a field that this very patch removes owns it no longer, whatever the patch says. */

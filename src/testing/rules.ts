@@ -4,8 +4,8 @@ import { describeObject } from '../cluster/types.js'
 import type { MigrationFunction } from '../engine/functions.js'
 import { shortfallsOf } from '../engine/report.js'
 import { isWrite, type RecordedRequest } from './faults.js'
-import { openHarness, type RunOptions } from './harness.js'
-import type { Scenario } from './scenario.js'
+import { createHarness, type RunOptions } from './harness.js'
+import { isAfterSync, type Scenario } from './scenario.js'
 
 const GUARDS: Record<string, RunOptions> = {
   '--dry-run': { dryRun: true },
@@ -13,7 +13,9 @@ const GUARDS: Record<string, RunOptions> = {
   '--local': { local: true },
   DISABLE_SYNC: { env: { DISABLE_SYNC: 'true' } },
 }
-const SIDE_DOORS = { 'net.client.socket': 'opened a connection of its own', child_process: 'started a process' }
+// How the engine refuses a write once the step that was given the client has ended.
+const CLOSED_CLIENT = /has ended, and can write no more/
+const ESCAPES = { 'net.client.socket': 'opened a connection of its own', child_process: 'started a process' }
 
 /**
  * Rejects, naming each rule that the function breaks. Give it a scenario in which the function has work to do: where
@@ -26,24 +28,27 @@ export async function checkRules(migration: MigrationFunction, scenario: Scenari
     broken.push(...[...new Set(faults)].map((fault) => `${when}: ${fault}`))
   }
 
-  const connected = openHarness(given)
+  const connected = createHarness(given)
   note('On a plain run', shortfallsOf((await connected.run()).report))
 
   for (const [guard, options] of Object.entries(GUARDS)) {
-    const earlier = connected.cluster.requests.length
-    const { result, sideDoors } = await watchingSideDoors(() => openHarness(given).run(options))
-    const kept = writesIn(connected.cluster.requests.slice(earlier))
+    const guarded = createHarness(given)
+    // A guard rules out the sync, so an after-sync function is reached only where that is done by other means.
+    const phase = isAfterSync(migration) ? 'after-sync' : undefined
+    if (phase) await guarded.run({ phase: 'before-sync' })
+    const { result, escapes } = await watchingEscapes(() => guarded.run({ ...options, phase }))
     note(`Under ${guard}`, [
-      ...shortfallsOf(result.report),
-      ...kept.map((write) => `${write} through a client that it kept from an earlier run.`),
-      ...sideDoors.map((door) => `It ${door}, which no guard can stop. Use the context alone.`),
+      ...shortfallsOf(result.report).map((text) =>
+        CLOSED_CLIENT.test(text) ? 'It wrote through a client that it kept from an earlier run.' : text,
+      ),
+      ...escapes.map((escape) => `It ${escape}, which no guard can stop. Use the context alone.`),
     ])
   }
 
   if (migration.kind === 'cluster') {
     const runs = {
       'On a second run': await connected.run({ repeatClusterSteps: true }),
-      'On an empty cluster': await openHarness({ ...given, objects: [] }).run(),
+      'On an empty cluster': await createHarness({ ...given, objects: [], sync: undefined }).run(),
     }
     for (const [when, { report, requests }] of Object.entries(runs)) {
       note(when, [...shortfallsOf(report), ...writesIn(requests).map((write) => `${write}. Write only where needed.`)])
@@ -59,16 +64,16 @@ function writesIn(requests: RecordedRequest[]): string[] {
 }
 
 /** The engine guards what it hands out. This notices a function that reaches past it. */
-async function watchingSideDoors<T>(work: () => Promise<T>): Promise<{ result: T; sideDoors: string[] }> {
+async function watchingEscapes<T>(work: () => Promise<T>): Promise<{ result: T; escapes: string[] }> {
   // Other tests may be running in this process.
   const ours = new AsyncLocalStorage<boolean>()
-  const sideDoors: string[] = []
-  const listeners = Object.entries(SIDE_DOORS).map(
-    ([channel, door]) => [channel, (): unknown => ours.getStore() && sideDoors.push(door)] as const,
+  const escapes: string[] = []
+  const listeners = Object.entries(ESCAPES).map(
+    ([channel, escape]) => [channel, (): unknown => ours.getStore() && escapes.push(escape)] as const,
   )
   for (const listener of listeners) subscribe(...listener)
   try {
-    return { result: await ours.run(true, work), sideDoors }
+    return { result: await ours.run(true, work), escapes }
   } finally {
     for (const listener of listeners) unsubscribe(...listener)
     ours.disable()

@@ -1,5 +1,5 @@
 import { loadRegistry } from '../runner/load.js'
-import type { RegistryOptions } from '../runner/options.js'
+import type { RegistryOptions, StepOptions } from '../runner/options.js'
 import type { KubeObject } from '../cluster/types.js'
 import type { MigrationFunction } from '../engine/functions.js'
 import { toValue } from '../engine/values/values-view.js'
@@ -9,11 +9,12 @@ import { Repo } from '../values/repo.js'
 import { readVersion, stampDocument } from '../values/stamp.js'
 import { toYaml } from '../yaml/document.js'
 import { parseYaml } from '../yaml/read.js'
-import { childOf, type Value, valueAt } from '../yaml/value.js'
+import { childOf, type Value, valueAt, type ValueMap } from '../yaml/value.js'
+import type { ControllerContext, SyncContext } from './controllers.js'
 import type { Fault } from './faults.js'
 
 /** The world before a run. */
-export interface Scenario extends RegistryOptions {
+export interface Scenario extends RegistryOptions, Pick<StepOptions, 'settings'> {
   /** Runs this alone, as the version after the repo's. The registry then gives only its layout. */
   function?: MigrationFunction | undefined
   /** The text of a registry, in place of the file `changes`. */
@@ -28,6 +29,10 @@ export interface Scenario extends RegistryOptions {
   faults?: readonly Fault[] | undefined
   /** The most objects that the cluster puts on one page. */
   pageSize?: number | undefined
+  /** Plays the deployment between the two phases. A `Refusal` from it is a failed sync. */
+  sync?: ((context: SyncContext) => unknown) | undefined
+  /** Plays the cluster's controllers. It is told of each write, before the writer gets its reply. */
+  controller?: ((context: ControllerContext) => unknown) | undefined
 }
 
 export const FUNCTION_UNDER_TEST = 'functionUnderTest'
@@ -42,10 +47,22 @@ export function setUpRepo(scenario: Scenario): { store: MemoryStore; registry: R
   for (const [key, value] of Object.entries(scenario.values ?? {})) repo.set([key], toValue(value, key))
   const stated = valueAt(stampDocument(repo)?.value, registry.layout.versionPath)
   if (stated === undefined) repo.stamp(scenario.from ?? registry.newest - 1)
-  void store.commit(repo.files.changes())
+  // A commit takes time, and `createHarness` returns at once.
+  for (const { path, after } of repo.files.changes()) {
+    if (after) store.files.set(path, after)
+    else store.files.delete(path)
+  }
   if (!scenario.function) return { store, registry }
 
   const layout = childOf(parseYaml(registry.text, registry.file), 'layout')
   const changes: Value = [{ version: readVersion(repo) + 1, customFunctions: [FUNCTION_UNDER_TEST] }]
   return { store, registry: Registry.parse('the registry', toYaml(layout ? { layout, changes } : { changes })) }
+}
+
+export function valuesIn(store: MemoryStore, { layout }: Registry): ValueMap {
+  return new Repo(store, layout).get([]) as ValueMap
+}
+
+export function isAfterSync(migration: MigrationFunction | undefined): boolean {
+  return migration?.kind === 'cluster' && migration.phase === 'after-sync'
 }

@@ -1,9 +1,22 @@
-import get from 'lodash/get.js'
 import { isBuiltInNamespaced } from '../cluster/scopes.js'
-import { CRDS, groupOf, type KubeObject, type ResourceType } from '../cluster/types.js'
+import { groupOf, type KubeObject, type ResourceType } from '../cluster/types.js'
 import { Rejection, Unmodelled } from './server-replies.js'
 
-export type ServedKind = ResourceType & { namespaced: boolean }
+export interface ServedKind extends ResourceType {
+  namespaced: boolean
+  /** Whether its status is written through a subresource. Unknown where only an object has shown that the kind exists. */
+  hasStatus: boolean | undefined
+  /** Of a custom kind whose versions differ in name alone: the apiVersion that a write is stored at. */
+  storedAs?: string | undefined
+}
+
+export interface CrdSpec {
+  group?: string
+  scope?: string
+  names?: { kind: string; plural: string }
+  versions?: { name: string; served?: boolean; storage?: boolean; subresources?: { status?: object } }[]
+  conversion?: { strategy?: string }
+}
 
 const BUILT_IN = {
   v1: 'ConfigMap Namespace Node PersistentVolume PersistentVolumeClaim Pod Secret Service ServiceAccount',
@@ -14,14 +27,18 @@ const BUILT_IN = {
   'rbac.authorization.k8s.io/v1': 'ClusterRole ClusterRoleBinding Role RoleBinding',
   'storage.k8s.io/v1': 'StorageClass',
 }
+const WITHOUT_STATUS = /^(ConfigMap|Secret|ServiceAccount|NetworkPolicy|\w+Class|\w*Role\w*)$/
+const VERBS = ['create', 'delete', 'get', 'list', 'patch']
 
 /** The kinds that the in-memory cluster serves: the common built-in ones, and those that a test's objects bring. */
 export class ServedKinds {
-  private readonly kinds: ServedKind[] = []
+  private kinds: ServedKind[] = []
+  /** The names of the CRDs, which say in full what versions of their kind there are. */
+  private readonly defined = new Set<string>()
 
   constructor() {
     for (const [apiVersion, kinds] of Object.entries(BUILT_IN)) {
-      for (const kind of kinds.split(' ')) this.of(apiVersion, kind, true)
+      for (const kind of kinds.split(' ')) this.of(apiVersion, kind, true).hasStatus = !WITHOUT_STATUS.test(kind)
     }
   }
 
@@ -33,23 +50,26 @@ export class ServedKinds {
       .replace(/(ss|us|x|ch|sh)$/, '$1e')
       .replace(/([^aeiou])y$/, '$1ie')
       .replace(/s$/, '')}s`
-    const added = { apiVersion, kind, plural, namespaced: isBuiltInNamespaced(apiVersion, kind) ?? hasNamespace }
+    const namespaced = isBuiltInNamespaced(apiVersion, kind) ?? hasNamespace
+    const added = { apiVersion, kind, plural, namespaced, hasStatus: undefined }
     this.kinds.push(added)
     return added
   }
 
-  learnFrom(object: KubeObject): void {
-    if (object.kind !== CRDS.kind) return
-    const { group, scope, names, versions } = (get(object, 'spec') ?? {}) as {
-      group?: string
-      scope?: string
-      names?: { kind: string; plural: string }
-      versions?: { name: string }[]
-    }
+  /** Serves what the CRD now says, or nothing of it once it has gone. */
+  define(crd: KubeObject, isGone = false): void {
+    const { group, scope, names, versions = [], conversion } = (crd.spec ?? {}) as CrdSpec
     if (!group || !names) return
-    for (const { name } of versions ?? []) {
-      const { kind, plural } = names
-      this.kinds.push({ apiVersion: `${group}/${name}`, kind, plural, namespaced: scope !== 'Cluster' })
+    const { kind, plural } = names
+    this.defined.add(`${plural}.${group}`)
+    this.kinds = this.kinds.filter((served) => served.plural !== plural || groupOf(served.apiVersion) !== group)
+    const storage = conversion?.strategy === 'Webhook' ? undefined : versions.find((version) => version.storage)
+    for (const { name, served = true, subresources } of isGone ? [] : versions) {
+      if (!served) continue
+      this.kinds.push({
+        ...{ apiVersion: `${group}/${name}`, kind, plural, namespaced: scope !== 'Cluster' },
+        ...{ hasStatus: subresources?.status !== undefined, storedAs: storage && `${group}/${storage.name}` },
+      })
     }
   }
 
@@ -57,10 +77,34 @@ export class ServedKinds {
     const found = this.kinds.find((served) => served.apiVersion === apiVersion && served.plural === plural)
     if (found) return found
     const group = groupOf(apiVersion)
-    const isKnownGroup =
+    const mayExist =
       isBuiltInNamespaced(apiVersion, '') !== undefined ||
       this.kinds.some((served) => groupOf(served.apiVersion) === group && served.plural === plural)
-    if (isKnownGroup) throw new Unmodelled(`${plural} in ${apiVersion}, unless the test gives such an object`)
+    if (mayExist && !this.defined.has(`${plural}.${group}`))
+      throw new Unmodelled(`${plural} in ${apiVersion}, unless the test gives such an object`)
     throw new Rejection(404, 'the server could not find the requested resource')
   }
+
+  /** What the server answers at `/apis`, and at the path of one API version. Nothing for any other path. */
+  discoveryAt(path: string): object | undefined {
+    const apiVersions = [...new Set(this.kinds.map(({ apiVersion }) => apiVersion))]
+    if (path === '/apis') {
+      const groups = [...new Set(apiVersions.map(groupOf).filter(Boolean))].map((group) => {
+        const versions = apiVersions.filter((each) => groupOf(each) === group).sort(byPreference)
+        const listed = versions.map((groupVersion) => ({ groupVersion }))
+        return { name: group, versions: listed, preferredVersion: listed[0] }
+      })
+      return { groups }
+    }
+    const served = this.kinds.filter(({ apiVersion }) => path === `/api${groupOf(apiVersion) ? 's' : ''}/${apiVersion}`)
+    const resources = served.map(({ plural, kind, namespaced }) => ({ name: plural, kind, namespaced, verbs: VERBS }))
+    return resources.length > 0 ? { resources } : undefined
+  }
+}
+
+/** Stable before beta before alpha, and then the highest number. */
+function byPreference(left: string, right: string): number {
+  const stability = (version: string): number =>
+    ['alpha', 'beta', ''].indexOf(/(alpha|beta|)\d+$/.exec(version)?.[1] ?? '')
+  return stability(right) - stability(left) || right.localeCompare(left, 'en', { numeric: true })
 }

@@ -1,0 +1,38 @@
+import { ApiClient } from '../cluster/client.js'
+import type { Cluster } from '../cluster/types.js'
+import type { ValueMap } from '../yaml/value.js'
+import type { RecordedRequest } from './faults.js'
+import type { MemoryCluster } from './memory-cluster.js'
+
+/** The scenario's own way into the cluster. No fault hits it, and its requests are not recorded. */
+export type ScenarioCluster = Omit<Cluster, 'waitFor'>
+
+export interface SyncContext {
+  cluster: ScenarioCluster
+  /** The migrated values. */
+  values: ValueMap
+}
+
+export interface ControllerContext {
+  /** A write of a function's, or of the sync's, that changed something. */
+  write: RecordedRequest
+  cluster: ScenarioCluster
+  /** Does something after a time, which passes at once while a function waits, and when the run ends. */
+  later: (milliseconds: number, work: () => unknown) => void
+}
+
+export function playController(memory: MemoryCluster, controller: (context: ControllerContext) => unknown): void {
+  const cluster = new ApiClient(memory.forScenario({ tellsOfWrites: false }), { dryRun: false, retryPace: 0 })
+  const later: ControllerContext['later'] = (milliseconds, work) =>
+    memory.clock.later(milliseconds, () => memory.guarded(work))
+  memory.onWrite = (write) => memory.guarded(() => controller({ write, cluster, later }))
+}
+
+export async function playSync(
+  memory: MemoryCluster,
+  sync: (context: SyncContext) => unknown,
+  values: ValueMap,
+): Promise<void> {
+  const cluster = new ApiClient(memory.forScenario({ tellsOfWrites: true }), { dryRun: false, retryPace: 0 })
+  await sync({ cluster, values })
+}
