@@ -2,7 +2,6 @@
 import { build } from 'esbuild'
 import { readdirSync, readFileSync, rmSync, writeFileSync } from 'node:fs'
 import { join } from 'node:path'
-import { fileURLToPath } from 'node:url'
 
 // KubeConfig imports the typed APIs and node-fetch for two methods that are never called here: 1 MB on each start.
 const withoutTypedApis = {
@@ -14,22 +13,6 @@ const withoutTypedApis = {
     bundler.onLoad({ filter: /./, namespace: 'unused' }, () => ({
       contents: 'export let Headers, createConfiguration, ServerConfiguration',
     }))
-  },
-}
-
-// On Node 20, an object literal that opens with a spread gets a new hidden class each time. For the parser's state that
-// makes a repo of many files three times slower to parse. A plain key in front, which the spread overwrites, avoids it.
-const withOneParserShape = {
-  name: 'with-one-parser-shape',
-  setup(bundler) {
-    bundler.onLoad({ filter: /js-yaml\.mjs$/ }, ({ path }) => {
-      // The Kubernetes client brings an older copy.
-      if (path !== fileURLToPath(import.meta.resolve('js-yaml'))) return undefined
-      const source = readFileSync(path, 'utf8')
-      const contents = source.replace(/const state = \{(?=\s+\.\.\.DEFAULT_PARSER_OPTIONS)/, '$& filename: "",')
-      if (contents === source) throw new Error('js-yaml has changed. Run the values benchmark without this plugin.')
-      return { contents }
-    })
   },
 }
 
@@ -48,12 +31,12 @@ const { metafile } = await build({
   format: 'esm',
   platform: 'node',
   target: 'node20.19',
-  external: ['ajv', 'execa', 'fs-native-extensions', 'pino', 'prom-client'],
+  external: ['ajv', 'execa', 'fs-native-extensions', 'pino', 'prom-client', 'write-file-atomic'],
   // Bundled CommonJS still calls require() for Node's own modules.
   banner: {
     js: "import { createRequire as requireFrom } from 'node:module'; const require = requireFrom(import.meta.url);",
   },
-  plugins: [withoutTypedApis, withOneParserShape],
+  plugins: [withoutTypedApis],
   metafile: true,
   logLevel: 'warning',
 })

@@ -3,10 +3,12 @@ import { resolve } from 'node:path'
 import { Refusal } from '../errors-and-logs/refusal.js'
 import { didYouMean } from '../errors-and-logs/wording.js'
 import { repoPath } from '../values/file-path.js'
-import { EVERY_ITEM, EVERY_TEAM, parsePattern, type Path, type Pattern } from '../values/path.js'
+import { EVERY_ITEM, hasBareStar, parsePattern, type Path, type Pattern } from '../values/path.js'
+import { CONFLICT_POLICIES, type ConflictPolicy } from '../values/relocate.js'
 import { readYaml } from '../yaml/read.js'
 import { childOf, isMap, type Value } from '../yaml/value.js'
 import * as operations from './operations.js'
+import { resemblesPipeline } from './pipeline.js'
 import type { Fault, Registry, VersionRecord } from './registry.js'
 import { changeSchema } from './schema.js'
 
@@ -15,6 +17,12 @@ export interface Operation {
   at: Path
   /** The values that it needs to find in order to do anything. */
   needs?: Pattern
+  /** It works on files, and not on values. */
+  onFiles?: true
+  /** The patterns that it names. */
+  paths: Pattern[]
+  /** What its author may not have meant. */
+  notes: string[]
   edit: operations.Edit
 }
 
@@ -28,23 +36,26 @@ export interface Change {
 }
 
 type Compiled = Omit<Operation, 'at'>
-type Compiler = (subject: string, argument: Value, registry: Registry) => Compiled
+type Compiler = (
+  subject: string,
+  argument: Value,
+  context: { registry: Registry; onConflict: ConflictPolicy },
+) => Compiled
 
 const BEFORE_FUNCTIONS: Record<string, Compiler> = {
-  renamings: (from, to) => ({ edit: operations.renaming(repoPath(from), repoPath(to as string)) }),
-  fileAdditions: (file) => ({ edit: operations.fileAddition(repoPath(file)) }),
-  additions: (path, value) => ({ edit: operations.addition(parsePattern(path), value) }),
-  defaults: (path, value) => ({ edit: operations.defaultValue(parsePattern(path), value) }),
-  bulkAdditions: (path, file, registry) => ({
-    edit: operations.addition(parsePattern(path), readBulk(registry, file as string)),
-  }),
-  relocations: (from, to) => compileRelocation(parsePattern(from), parsePattern(to as string)),
-  mutations: (path, value) => ({ needs: parsePattern(path), edit: operations.mutation(parsePattern(path), value) }),
+  renamings: (from, to) => onFiles(operations.renaming(repoPath(from), repoPath(to as string))),
+  fileAdditions: (file) => onFiles(operations.fileAddition(repoPath(file))),
+  additions: (path, value) => onValues([path], operations.addition(parsePattern(path), value)),
+  defaults: (path, value) => onValues([path], operations.defaultValue(parsePattern(path), value)),
+  bulkAdditions: (path, file, { registry }) =>
+    onValues([path], operations.addition(parsePattern(path), readBulk(registry, file as string))),
+  relocations: (from, to, { onConflict }) => compileRelocation(from, to as string, onConflict),
+  mutations: compileMutation,
 }
 
 const AFTER_FUNCTIONS: Record<string, Compiler> = {
-  deletions: (path) => ({ needs: parsePattern(path), edit: operations.deletion(parsePattern(path)) }),
-  fileDeletions: (file) => ({ edit: operations.fileDeletion(repoPath(file)) }),
+  deletions: (path) => ({ needs: parsePattern(path), ...onValues([path], operations.deletion(parsePattern(path))) }),
+  fileDeletions: (file) => onFiles(operations.fileDeletion(repoPath(file))),
 }
 
 /** Compiles the versions, and gathers every fault in them. */
@@ -52,19 +63,20 @@ export function compile(
   registry: Registry,
   records: VersionRecord[],
   knownFunctions: string[],
-): { changes: Change[]; faults: Fault[] } {
+): { changes: Change[]; faults: Fault[]; notes: Fault[] } {
   const faults: Fault[] = []
   const changes = records.map((record): Change => {
     const { version, index, fields } = record
     const subject = `version ${version}`
     const shapeFaults = registry.faultsAgainst(changeSchema, fields, ['changes', index], subject)
     faults.push(...shapeFaults)
+    const onConflict = CONFLICT_POLICIES.find((policy) => policy === fields.onConflict) ?? registry.onConflict
 
     const compileAll = (compilers: Record<string, Compiler>): Operation[] =>
       Object.entries(compilers).flatMap(([key, compiler]) =>
         itemsOf(record, key).flatMap(({ at, name, argument }) => {
           try {
-            return [{ at, ...compiler(name, argument, registry) }]
+            return [{ at, ...compiler(name, argument, { registry, onConflict }) }]
           } catch (error) {
             if (error instanceof Refusal) faults.push(registry.fault(at, `${subject}: ${error.message}`))
             else if (shapeFaults.length === 0) throw error
@@ -80,7 +92,12 @@ export function compile(
     }
     return { version, before, functions: functionsOf(record), after: compileAll(AFTER_FUNCTIONS) }
   })
-  return { changes, faults }
+  const notes = changes.flatMap(({ version, before, after }) =>
+    [...before, ...after].flatMap(({ at, notes }) =>
+      notes.map((note) => registry.fault(at, `version ${version}: ${note}`)),
+    ),
+  )
+  return { changes, faults, notes }
 }
 
 /** Where the versions do not count up by one from `from`. */
@@ -111,20 +128,49 @@ function itemsOf({ index, fields }: VersionRecord, key: string): { at: Path; nam
   })
 }
 
-function compileRelocation(from: Pattern, to: Pattern): Compiled {
-  const wildcards = (pattern: Pattern): string =>
-    [pattern.includes(EVERY_TEAM), pattern.filter((step) => step === EVERY_ITEM).length].join()
+function onFiles(edit: operations.Edit): Compiled {
+  return { onFiles: true, paths: [], notes: [], edit }
+}
+
+/** A run repeats each note as a warning, for those who never lint. */
+function onValues(paths: string[], edit: operations.Edit, otherNotes: string[] = []): Compiled {
+  const notes = paths
+    .filter(hasBareStar)
+    .map((path) => `in ${path}, * is a key of that name. Write {name} for every key, or ["*"] for that one.`)
+    .concat(otherNotes)
+  return {
+    paths: paths.map(parsePattern),
+    notes,
+    edit(repo, logger) {
+      for (const note of notes) logger.warn(note)
+      edit(repo, logger)
+    },
+  }
+}
+
+function compileMutation(path: string, value: Value): Compiled {
+  const note = `${path} is set to literal text. To compute it from the old value, use .prev, as in printf "v%s" .prev.`
+  const edit = operations.mutation(parsePattern(path), value)
+  return { needs: parsePattern(path), ...onValues([path], edit, resemblesPipeline(value) ? [note] : []) }
+}
+
+function compileRelocation(source: string, target: string, onConflict: ConflictPolicy): Compiled {
+  const [from, to] = [parsePattern(source), parsePattern(target)]
+  const wildcards = (pattern: Pattern): string => {
+    const names = new Set(pattern.flatMap((step) => (typeof step === 'object' ? [step.name] : [])))
+    return [pattern.filter((step) => step === EVERY_ITEM).length, ...[...names].sort()].join()
+  }
   if (wildcards(from) !== wildcards(to)) {
     throw new Refusal(
-      'both paths of a relocation need the same {team} and [], or values would overwrite each other.',
+      'both paths of a relocation need the same {names} and [], or values would overwrite each other.',
       'bad-registry',
     )
   }
-  return { needs: from, edit: operations.relocation(from, to) }
+  return { needs: from, ...onValues([source, target], operations.relocation(from, to, onConflict)) }
 }
 
 /** The file is beside the registry or, as in apl-core, relative to the working folder. */
 function readBulk(registry: Registry, file: string): Value {
   const beside = resolve(registry.folder, file)
-  return readYaml(existsSync(beside) || !existsSync(file) ? beside : file)
+  return readYaml(existsSync(beside) || !existsSync(file) ? beside : file, registry.layout.dialect)
 }

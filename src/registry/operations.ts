@@ -4,10 +4,13 @@ import { addFile, deleteFile, renameFile } from '../values/file-operations.js'
 import { fill } from '../values/layout.js'
 import { expand, find, teamsOf } from '../values/match.js'
 import { move } from '../values/move.js'
-import { formatPath, isPath, type Path, type Pattern, startsWith } from '../values/path.js'
+import { EVERY_ITEM, formatPath, isPath, isSamePath, type Path, type Pattern, startsWith } from '../values/path.js'
+import { PLAIN, stronger } from '../values/protection.js'
+import { type ConflictPolicy, isVacant, relocate, scalarAbove } from '../values/relocate.js'
 import type { Repo } from '../values/repo.js'
-import { isFilled, same, type Value } from '../yaml/value.js'
-import { compilePipeline, isPipeline } from './pipeline.js'
+import { wrapNode } from '../values/tree-edits.js'
+import { childOf, isMap, same, setChild, type Value } from '../yaml/value.js'
+import { compilePipeline, isPipeline, type Pipeline } from './pipeline.js'
 
 export type Edit = (repo: Repo, logger: Logger) => void
 
@@ -22,31 +25,41 @@ export const renaming = (from: string, to: string): Edit => perTeam([from, to], 
 export const fileAddition = (file: string): Edit => perTeam([file], addFile)
 export const fileDeletion = (file: string): Edit => perTeam([file], deleteFile)
 
-/** The scalar that stands where the path needs a map or a list. */
-function scalarAbove(repo: Repo, path: Path): Path | undefined {
-  return path.map((_, depth) => path.slice(0, depth)).find((parent) => repo.shape(parent) === 'scalar')
+/** The paths that an operation may set. An override gets no key that it did not have, and keeps a null. */
+function settablePaths(repo: Repo, pattern: Pattern): Path[] {
+  return expand(repo, pattern)
+    .map(({ path }) => path)
+    .filter((path) => repo.holds(path) && (!repo.isOverride || (repo.shape(path) ?? 'null') !== 'null'))
 }
 
-/** Names the path only: either value may be a secret. */
-function warnOfLoss(repo: Repo, logger: Logger, path: Path, value: Value | undefined): void {
-  const old = repo.get(path)
-  const isLost = old !== undefined && old !== null && !same(old, value) && (typeof old !== 'object' || isFilled(old))
-  const lost = isLost ? path : scalarAbove(repo, path)
-  if (lost) logger.warn(`${formatPath(lost)} had another value, which is overwritten.`)
+/** In an override, that goes for the keys inside a map as well. */
+function fitted(repo: Repo, path: Path, value: Value): Value {
+  const within = (old: Value | undefined, wanted: Value | undefined): Value | undefined => {
+    if (old === null || !isMap(old) || !isMap(wanted)) return old === null ? null : wanted
+    const map = {}
+    for (const [key, child] of Object.entries(old)) {
+      const kept = within(child, childOf(wanted, key))
+      if (kept !== undefined) setChild(map, key, kept)
+    }
+    return map
+  }
+  return repo.isOverride ? (within(repo.get(path), value) ?? null) : value
 }
 
 export function addition(pattern: Pattern, value: Value): Edit {
   return (repo, logger) => {
-    for (const { path } of expand(repo, pattern)) {
-      warnOfLoss(repo, logger, path, value)
-      repo.set(path, value)
+    for (const path of settablePaths(repo, pattern)) {
+      const added = fitted(repo, path, value)
+      const lost = isVacant(repo, path) || same(repo.get(path), added) ? scalarAbove(repo, path) : path
+      if (lost) logger.warn(`${formatPath(lost)} had another value, which is overwritten.`)
+      repo.set(path, added)
     }
   }
 }
 
 export function defaultValue(pattern: Pattern, value: Value): Edit {
   return (repo, logger) => {
-    for (const { path } of expand(repo, pattern)) {
+    for (const path of settablePaths(repo, pattern)) {
       const obstacle = scalarAbove(repo, path)
       if (obstacle) logger.warn(`${formatPath(path)} gets no default, because ${formatPath(obstacle)} is not a map.`)
       else if (repo.shape(path) === undefined) repo.set(path, value)
@@ -54,17 +67,19 @@ export function defaultValue(pattern: Pattern, value: Value): Edit {
   }
 }
 
-export function relocation(from: Pattern, to: Pattern): Edit {
+export function relocation(from: Pattern, to: Pattern, policy: ConflictPolicy): Edit {
   return (repo, logger) => {
+    const moves = expand(repo, from).flatMap((source) =>
+      expand(repo, to, source).map(({ path }) => ({ source: source.path, target: path })),
+    )
     // Last first, so that taking an item out does not shift those still to come.
-    for (const source of expand(repo, from).toReversed()) {
-      for (const { path: target } of expand(repo, to, source)) {
-        if (repo.shape(source.path) === undefined) moveWord(repo, source.path, target)
-        else {
-          if (!startsWith(target, source.path)) warnOfLoss(repo, logger, target, repo.get(source.path))
-          move(repo, source.path, target)
-        }
-      }
+    if (from.at(-1) === EVERY_ITEM) moves.reverse()
+    // In `a.{name}: a.all.{name}`, a key named `all` must make room before the others move in.
+    const makesRoom = ({ source, target }: (typeof moves)[number]): number => Number(startsWith(target, source))
+    for (const { source, target } of moves.sort((left, right) => makesRoom(right) - makesRoom(left))) {
+      if (!repo.holds(source)) continue
+      if (repo.shape(source) === undefined) moveWord(repo, source, target)
+      else relocate(repo, source, target, policy, logger)
     }
   }
 }
@@ -72,8 +87,10 @@ export function relocation(from: Pattern, to: Pattern): Edit {
 /** `P.word`, where P is a list that holds the string `word`, moves that item into the list at `to`. */
 function moveWord(repo: Repo, from: Path, to: Path): void {
   const [listPath, word] = [from.slice(0, -1), from.at(-1)]
-  if (repo.shape(listPath) !== 'list' || typeof word !== 'string' || same([...listPath], [...to])) return
-  const indexes = repo.keys(listPath).filter((index) => repo.get([...listPath, index]) === word)
+  if (repo.shape(listPath) !== 'list' || typeof word !== 'string' || isSamePath(listPath, to)) return
+  const indexes = repo
+    .keys(listPath)
+    .filter((index) => repo.shape([...listPath, index]) === 'scalar' && repo.get([...listPath, index]) === word)
   if (indexes.length === 0) return
   const target = repo.get(to) ?? []
   if (!Array.isArray(target))
@@ -86,17 +103,26 @@ function moveWord(repo: Repo, from: Path, to: Path): void {
 export function mutation(pattern: Pattern, value: Value): Edit {
   const pipeline = isPipeline(value) ? compilePipeline(value) : undefined
   return (repo) => {
-    for (const { path } of expand(repo, pattern)) {
-      const previous = repo.get(path)
-      // A pipeline has nothing to work on where there is no value.
-      if (pipeline && (previous === undefined || previous === null)) continue
-      if (previous === undefined && (isPath(pattern) || scalarAbove(repo, path))) continue
-      try {
-        repo.set(path, pipeline ? pipeline(previous ?? null) : value)
-      } catch (error) {
-        throw pipeline && error instanceof Refusal ? new Refusal(`${formatPath(path)}: ${error.message}`, error) : error
-      }
+    for (const path of settablePaths(repo, pattern)) {
+      const isMissing = repo.shape(path) === undefined
+      if (pipeline) applyPipeline(repo, path, pipeline)
+      else if (!isMissing || !(isPath(pattern) || scalarAbove(repo, path))) repo.set(path, fitted(repo, path, value))
     }
+  }
+}
+
+function applyPipeline(repo: Repo, path: Path, pipeline: Pipeline): void {
+  let source = PLAIN
+  const previous = repo.get(path, (_, protection) => (source = stronger(source, protection)))
+  // A pipeline has nothing to work on where there is no value.
+  if (previous === undefined || previous === null) return
+  try {
+    const result = pipeline(previous)
+    if (source.level > PLAIN.level && typeof result === 'string') repo.secrets.add(result)
+    if (Array.isArray(result) && result.includes(previous)) wrapNode(repo, path)
+    repo.set(path, result, { of: () => source })
+  } catch (error) {
+    throw error instanceof Refusal ? new Refusal(`${formatPath(path)}: ${error.message}`, error) : error
   }
 }
 

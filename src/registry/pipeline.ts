@@ -1,6 +1,9 @@
 import { Refusal } from '../errors-and-logs/refusal.js'
 import { didYouMean } from '../errors-and-logs/wording.js'
+import { MAX_FILE_BYTES } from '../yaml/read.js'
 import type { Value } from '../yaml/value.js'
+
+export type Pipeline = (previous: Value) => Value
 
 interface PipelineFunction {
   /** Absent where it takes any number. */
@@ -33,27 +36,60 @@ const FUNCTIONS = new Map<string, PipelineFunction>([
     'trimSuffix',
     onText(2, (suffix, text) => (text.endsWith(suffix) ? text.slice(0, text.length - suffix.length) : text)),
   ],
-  ['replace', onText(3, (old, replacement, text) => text.split(old).join(replacement))],
-  [
-    'toString',
-    {
-      arity: 1,
-      apply(value) {
-        if (typeof value !== 'object') return String(value)
-        throw new Refusal('toString needs a scalar. Correct the value.', 'bad-registry')
-      },
-    },
-  ],
+  ['replace', onText(3, replace)],
+  ['toString', { arity: 1, apply: textOf }],
+  ['printf', { apply: (format = null, ...args) => printf(textOf(format), args) }],
 ])
 
+const MAX_PIPELINE_LENGTH = 4096
 const TOKEN = /\s*(\||"(?:[^"\\]|\\["\\nt])*"|[^\s|"]+)/gy
+const VERB = /%(.?)/gs
+const CALL = new RegExp(`^\\s*(\\{\\{-?\\s*)?(${[...FUNCTIONS.keys()].join('|')})(\\s+"|\\.prev\\b)`)
 
+function textOf(value: Value): string {
+  if (typeof value !== 'object') return String(value)
+  throw new Refusal('the pipeline needs a scalar, and the value is none. Correct the value.', 'bad-registry')
+}
+
+function refuseLongText(length: number): void {
+  if (length > MAX_FILE_BYTES)
+    throw new Refusal('the pipeline makes a text that is larger than a file may be. Correct it.', 'over-limit')
+}
+
+function replace(old: string, replacement: string, text: string): string {
+  // As in Go, the empty text stands before and after every character.
+  const parts = old === '' ? ['', ...Array.from(text), ''] : text.split(old)
+  refuseLongText(text.length + (parts.length - 1) * (replacement.length - old.length))
+  return text === '' && old === '' ? replacement : parts.join(replacement)
+}
+
+/** What is wrong with a format for so many arguments. */
+function faultInFormat(format: string, argumentCount: number): string | undefined {
+  const verbs = [...format.matchAll(VERB)].map(([, verb = '']) => verb).filter((verb) => verb !== '%')
+  if (verbs.some((verb) => !/[sdv]/.test(verb))) return 'printf knows %s, %d, %v and %% only.'
+  return verbs.length === argumentCount ? undefined : `the format of printf takes ${verbs.length} argument(s).`
+}
+
+function printf(format: string, args: Value[]): string {
+  const texts = args.map(textOf)
+  refuseLongText(texts.reduce((sum, { length }) => sum + length, format.length))
+  return format.replace(VERB, (_, verb) => (verb === '%' ? '%' : (texts.shift() ?? '')))
+}
+
+/** `.prev` inside a word, as in a host name, is text. */
 export function isPipeline(value: Value): value is string {
-  return typeof value === 'string' && /\.prev\b/.test(value)
+  return typeof value === 'string' && /(?<![\p{L}\p{N}_*/-])\.prev\b/u.test(value)
+}
+
+/** Text that was probably meant as a pipeline, but has no `.prev`. */
+export function resemblesPipeline(value: Value): boolean {
+  return typeof value === 'string' && !isPipeline(value) && CALL.test(value)
 }
 
 /** Compiles the part of Go's template pipelines that a registry may use. */
-export function compilePipeline(source: string): (previous: Value) => Value {
+export function compilePipeline(source: string): Pipeline {
+  if (source.length > MAX_PIPELINE_LENGTH)
+    throw new Refusal(`a pipeline is limited to ${MAX_PIPELINE_LENGTH} characters. Write a function.`, 'over-limit')
   const refuse = (fault: string): Refusal =>
     new Refusal(
       `"${source}" is not a supported pipeline: ${fault} It may use .prev, "text", | and ${[...FUNCTIONS.keys()].join(', ')}.`,
@@ -80,11 +116,19 @@ export function compilePipeline(source: string): (previous: Value) => Value {
     if (known.arity !== undefined && known.arity !== words.length + Math.sign(index)) {
       throw refuse(`${name} takes ${known.arity} argument(s).`)
     }
+    const texts = words.map((word) => (word === '.prev' ? undefined : unquote(word)))
+    if (name === 'printf') {
+      const [format] = texts
+      const count = words.length - 1 + Math.sign(index)
+      const fault = format === undefined ? 'printf takes a quoted format first.' : faultInFormat(format, count)
+      if (fault) throw refuse(fault)
+    }
     return (previous: Value, piped: Value) =>
-      known.apply(
-        ...words.map((word) => (word === '.prev' ? previous : (JSON.parse(word) as string))),
-        ...(index > 0 ? [piped] : []),
-      )
+      known.apply(...texts.map((text) => text ?? previous), ...(index > 0 ? [piped] : []))
   })
   return (previous) => stages.reduce<Value>((piped, stage) => stage(previous, piped), null)
+}
+
+function unquote(word: string): string {
+  return word.slice(1, -1).replace(/\\(.)/g, (_, code: string) => (code === 'n' ? '\n' : code === 't' ? '\t' : code))
 }

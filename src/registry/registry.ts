@@ -2,14 +2,18 @@ import { dirname } from 'node:path'
 import type * as z from 'zod/mini'
 import { Refusal } from '../errors-and-logs/refusal.js'
 import { didYouMean } from '../errors-and-logs/wording.js'
-import { APL_LAYOUT, compileLayout, type Layout, type LayoutDescription } from '../values/layout.js'
+import { DEFAULT_LAYOUT } from '../values/default-layout.js'
+import { compileLayout, type Layout, type LayoutDescription } from '../values/layout.js'
 import { formatPath, type Path } from '../values/path.js'
+import { CONFLICT_POLICIES, type ConflictPolicy } from '../values/relocate.js'
 import { toVersion } from '../values/stamp.js'
 import { lineAt } from '../yaml/events.js'
 import { normalize, parseYaml, readText } from '../yaml/read.js'
 import { entryAt, type Node, parseSyntax } from '../yaml/syntax.js'
 import { childOf, isMap, type Value, valueAt, type ValueMap } from '../yaml/value.js'
 import { layoutSchema } from './schema.js'
+
+const TOP_KEYS = ['changes', 'layout', 'onConflict']
 
 export interface Fault {
   file: string
@@ -35,6 +39,8 @@ export function refuseFaults(faults: Fault[]): void {
 export class Registry {
   readonly records: VersionRecord[] = []
   readonly layout: Layout
+  /** For the versions that name none. */
+  readonly onConflict: ConflictPolicy
   /** Faults that leave no way to tell what is pending. */
   readonly faults: Fault[] = []
   private syntax: Node | undefined
@@ -43,12 +49,16 @@ export class Registry {
     readonly file: string,
     readonly text: string,
   ) {
-    const document = parseYaml(text, file)
+    const asHelmReads = parseYaml(text, file)
+    this.layout = this.readLayout(childOf(asHelmReads, 'layout'))
+    // A value means the same in the registry as in the files that it goes to.
+    const document = this.layout.dialect === 'helm' ? asHelmReads : parseYaml(text, file, this.layout.dialect)
+    this.onConflict = this.readPolicy(childOf(document, 'onConflict'))
     const changes = childOf(document, 'changes')
     for (const key of Object.keys(isMap(document) ? document : {})) {
       // Keys that start with "x-" or "." are a place for anchors.
-      if (/^(changes|layout)$|^x-|^\./.test(key)) continue
-      this.faults.push(this.fault([key], `unknown key "${key}".${didYouMean(key, ['changes', 'layout'])}`))
+      if (TOP_KEYS.includes(key) || /^x-|^\./.test(key)) continue
+      this.faults.push(this.fault([key], `unknown key "${key}".${didYouMean(key, TOP_KEYS)}`))
     }
     if (!Array.isArray(changes) || changes.length === 0) {
       this.faults.push(this.fault(['changes'], '"changes" must be a list of at least one version.'))
@@ -61,7 +71,6 @@ export class Registry {
           this.fault(['changes', index], 'each item of "changes" needs a "version" that is a whole number above 0.'),
         )
     }
-    this.layout = this.readLayout(childOf(document, 'layout'))
   }
 
   static read(file: string): Registry {
@@ -109,15 +118,24 @@ export class Registry {
         record: 'a "key: value" pair',
         string: 'text',
         object: 'a map',
+        boolean: 'true or false',
       }
       const fault =
         valueAt(value, path) === undefined
           ? 'is missing'
           : issue.code === 'invalid_type'
             ? `must be ${kinds[issue.expected] ?? issue.expected}`
-            : 'is empty or not allowed'
+            : issue.code === 'invalid_value'
+              ? mustBeOneOf(issue.values)
+              : 'is empty or not allowed'
       return [this.fault([...at, ...path], `${subject}: ${formatPath(path) || 'it'} ${fault}.`)]
     })
+  }
+
+  private readPolicy(written: Value = 'overwrite'): ConflictPolicy {
+    const policy = CONFLICT_POLICIES.find((known) => known === written)
+    if (!policy) this.faults.push(this.fault(['onConflict'], `onConflict ${mustBeOneOf(CONFLICT_POLICIES)}.`))
+    return policy ?? 'fail'
   }
 
   private readLayout(description: Value | undefined): Layout {
@@ -130,6 +148,10 @@ export class Registry {
       if (!(error instanceof Refusal)) throw error
       this.faults.push(this.fault(['layout'], `layout: ${error.message}`))
     }
-    return compileLayout(APL_LAYOUT)
+    return compileLayout(DEFAULT_LAYOUT)
   }
+}
+
+function mustBeOneOf(values: readonly unknown[]): string {
+  return `must be one of ${values.join(', ')}`
 }

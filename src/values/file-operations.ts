@@ -1,10 +1,12 @@
 import { Refusal } from '../errors-and-logs/refusal.js'
-import { familyOf, isCompanion, repoPath } from './file-path.js'
+import { familyOf, repoPath } from './file-path.js'
+import { isSecretName } from './layout.js'
+import { ENCRYPTED } from './protection.js'
 import type { Repo } from './repo.js'
 
 /** Moves a file or a folder. A file's companion follows, and nothing is overwritten. */
 export function renameFile(repo: Repo, fromText: string, toText: string): void {
-  const { files } = repo
+  const { files, layout } = repo
   const [from, to] = [repoPath(fromText), repoPath(toText)]
   if (from === to) return
   const targets = familyOf(to)
@@ -15,10 +17,12 @@ export function renameFile(repo: Repo, fromText: string, toText: string): void {
 
   const sources = new Set(moves.map(([source]) => source))
   for (const [source, target] of moves) {
-    if (isCompanion(source) && !isCompanion(target)) {
+    // An encrypted file is as safe under any name.
+    const losesSecrecy = isSecretName(layout, source) && !isSecretName(layout, target)
+    if (losesSecrecy && files.file(source).protection.level < ENCRYPTED.level) {
       throw new Refusal(
-        `Moving ${source} to ${target} would put secrets in a plain file. Keep the "secrets." prefix.`,
-        'cannot-edit',
+        `Moving ${source} to ${target} would put secrets in a plain file. Keep the "secrets." prefix, or mark the new file as secret in the layout.`,
+        'secret',
       )
     }
     if (files.kind(target) === 'file' && !sources.has(target)) {
@@ -30,14 +34,14 @@ export function renameFile(repo: Repo, fromText: string, toText: string): void {
   }
   const detached = moves.map(([source, target]) => [target, files.detach(source)] as const)
   for (const [target, file] of detached) files.attach(target, file)
-  if (moves.length > 0) repo.remount()
+  if (moves.length > 0) repo.reindex()
 }
 
 export function addFile(repo: Repo, pathText: string): void {
   const path = repoPath(pathText)
   if (repo.files.kind(path)) return
-  repo.files.create(path, repo.styleForNewFiles)
-  repo.remount()
+  repo.newFiles.createEmpty(path)
+  repo.reindex()
 }
 
 /** Deletes the one file, with its decrypted copy, which would otherwise go on being read in its place. */
@@ -49,6 +53,6 @@ export function deleteFile(repo: Repo, pathText: string): void {
   for (const file of familyOf(path).slice(0, 2)) {
     if (repo.files.kind(file) !== 'file') continue
     repo.files.detach(file)
-    repo.remount()
+    repo.reindex()
   }
 }

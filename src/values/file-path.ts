@@ -39,12 +39,11 @@ export function companionOf(path: string): string {
   return joinPath(folder, COMPANION + name)
 }
 
-/** The plain file that a companion or a decrypted copy belongs to. */
-export function plainName(name: string): string {
-  return name.slice(
-    name.startsWith(COMPANION) ? COMPANION.length : 0,
-    name.endsWith(DECRYPTED) ? -DECRYPTED.length : undefined,
-  )
+/** The file that a companion or a decrypted copy belongs to. */
+export function mainFileOf(path: string): string {
+  const [folder, name] = splitPath(path)
+  const end = name.endsWith(DECRYPTED) ? -DECRYPTED.length : undefined
+  return joinPath(folder, name.slice(isCompanion(name) ? COMPANION.length : 0, end))
 }
 
 /** A file and those that move or go with it. */

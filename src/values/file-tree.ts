@@ -1,25 +1,24 @@
-import { YamlDocument } from '../yaml/document.js'
-import { decode } from '../yaml/read.js'
-import type { Style } from '../yaml/style.js'
-import { joinPath, splitPath } from './file-path.js'
-import type { EntryKind, FileChange, Store } from './store.js'
+import type { Logger } from '../errors-and-logs/logger.js'
 import { Refusal } from '../errors-and-logs/refusal.js'
-
-/** A file's content, which keeps its identity when the file moves. */
-export interface RepoFile {
-  /** Where it is in the store, if it came from there. */
-  readonly storedAt?: string
-  document?: YamlDocument
-}
+import type { YamlDocument } from '../yaml/document.js'
+import { joinPath, splitPath } from './file-path.js'
+import type { Layout } from './layout.js'
+import { type NewFile, RepoFile } from './repo-file.js'
+import type { EntryKind, FileChange, Store } from './store.js'
 
 /** The store's files with the changes of this run on top. Nothing here writes. */
 export class FileTree {
   private readonly folders = new Map<string, Map<string, EntryKind>>()
   private readonly files = new Map<string, RepoFile>()
-  /** Stored files that were deleted, moved away or replaced. */
+  /** Stored files that were deleted or moved away. */
   private readonly vacated = new Map<string, RepoFile>()
+  private readonly warned = new Set<string>()
 
-  constructor(private readonly store: Store) {}
+  constructor(
+    private readonly store: Store,
+    private readonly layout: Layout,
+    private readonly logger: Logger,
+  ) {}
 
   children(folder: string): Map<string, EntryKind> {
     let children = this.folders.get(folder)
@@ -42,21 +41,37 @@ export class FileTree {
     return [...this.children(path).keys()].flatMap((name) => this.filesAt(joinPath(path, name)))
   }
 
-  document(path: string): YamlDocument {
-    const file = this.file(path)
-    return (file.document ??= new YamlDocument(path, decode(this.store.read(file.storedAt ?? path), path)))
+  /** One that exists. */
+  file(path: string): RepoFile {
+    let file = this.files.get(path)
+    if (!file) this.files.set(path, (file = new RepoFile(this.store, this.layout, path, path)))
+    return file
   }
 
-  create(path: string, style: Style): YamlDocument {
-    if (this.kind(path) === 'file') {
-      throw new Refusal(`${path} exists, but the layout does not read it, and it would be replaced. Rename it.`, {
-        code: 'cannot-edit',
-        file: path,
-      })
-    }
-    const document = new YamlDocument(path, '', style)
-    this.attach(path, { document })
-    return document
+  document(path: string): YamlDocument {
+    return this.file(path).open()
+  }
+
+  /** In clear text, with every edit so far. */
+  read(path: string): Buffer {
+    return this.file(path).bytes()
+  }
+
+  write(path: string, bytes: Buffer): void {
+    const file = this.kind(path) === 'file' ? this.file(path) : this.create(path)
+    file.write(bytes)
+  }
+
+  /** Whether this run has not created, moved or edited it. */
+  isAsStored(path: string): boolean {
+    const file = this.files.get(path)
+    return file ? file.storedAt === path && !file.isEdited : !this.vacated.has(path)
+  }
+
+  create(path: string, asNew: NewFile = {}): RepoFile {
+    const file = new RepoFile(this.store, this.layout, path, undefined, asNew)
+    this.attach(path, file)
+    return file
   }
 
   detach(path: string): RepoFile {
@@ -68,25 +83,38 @@ export class FileTree {
     return file
   }
 
+  /** Never in the place of another file. */
   attach(path: string, file: RepoFile): void {
-    if (this.kind(path) === 'file') this.detach(path)
+    if (this.kind(path) === 'file') {
+      throw new Refusal(`${path} exists, and a new file would replace it. Rename it, or merge the two by hand.`, {
+        code: 'cannot-edit',
+        file: path,
+      })
+    }
     this.enter(path, 'file')
     this.files.set(path, file)
+    file.path = path
   }
 
   changes(): FileChange[] {
     const changes: FileChange[] = []
+    const secrecyOf = (file: RepoFile): object => (file.protection.level > 0 ? { secret: true } : {})
     for (const [path, file] of this.files) {
+      if (this.isAsStored(path)) continue
       const isInPlace = file.storedAt === path
-      if (isInPlace && !file.document?.isChanged) continue
-      const previous = isInPlace ? file : this.vacated.get(path)
-      const before = previous && this.storedBytes(previous)
-      const after = file.document ? Buffer.from(file.document.text()) : this.storedBytes(file)
-      if (!before?.equals(after))
-        changes.push({ path, before, after, movedFrom: isInPlace ? undefined : file.storedAt })
+      // A file that only moves needs no key.
+      const after = file.isEdited ? file.bytes() : file.asRead()
+      const before = (isInPlace ? file : this.vacated.get(path))?.asRead()
+      if (before?.equals(after)) continue
+      const movedFrom = isInPlace ? undefined : file.storedAt
+      changes.push({ path, before, after, movedFrom, encrypt: file.asNew.encrypt, ...secrecyOf(file) })
+      for (const warning of file.warnings) {
+        if (!this.warned.has(warning)) this.logger.warn(warning)
+        this.warned.add(warning)
+      }
     }
     for (const [path, file] of this.vacated) {
-      if (!this.files.has(path)) changes.push({ path, before: this.storedBytes(file) })
+      if (!this.files.has(path)) changes.push({ path, before: file.asRead(), ...secrecyOf(file) })
     }
     return changes.sort((left, right) => (left.path < right.path ? -1 : 1))
   }
@@ -101,16 +129,5 @@ export class FileTree {
     if (folder !== '') this.enter(folder, 'folder')
     if (kind === 'folder') this.children(path)
     this.children(folder).set(name, kind)
-  }
-
-  private file(path: string): RepoFile {
-    let file = this.files.get(path)
-    if (!file) this.files.set(path, (file = { storedAt: path }))
-    return file
-  }
-
-  /** As first read, so that the store can tell if someone else has changed the file since. */
-  private storedBytes(file: RepoFile): Buffer {
-    return file.document ? Buffer.from(file.document.source) : this.store.read(file.storedAt ?? '')
   }
 }

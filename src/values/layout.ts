@@ -1,6 +1,16 @@
+import escapeRegExp from 'lodash/escapeRegExp.js'
 import { Refusal } from '../errors-and-logs/refusal.js'
+import type { Dialect } from '../yaml/dialect.js'
 import type { Key } from '../yaml/value.js'
-import { repoPath } from './file-path.js'
+import {
+  compileDocuments,
+  coversFile,
+  type DocumentRule,
+  type DocumentsDescription,
+  isSecretFile,
+  originalOf,
+} from './documents/rules.js'
+import { companionOf, DECRYPTED, isCompanion, mainFileOf, repoPath } from './file-path.js'
 import { type Path, toPath } from './path.js'
 
 /** Which files hold which part of the values tree. */
@@ -11,7 +21,9 @@ export interface LayoutDescription {
   /** The map whose keys `{team}` stands for. */
   teams?: string | undefined
   teamLabel?: string | undefined
-  files: FileDescription[]
+  dialect?: Dialect | undefined
+  files?: FileDescription[] | undefined
+  documents?: DocumentsDescription[] | undefined
 }
 
 export interface FileDescription {
@@ -21,20 +33,28 @@ export interface FileDescription {
   kind?: string | Record<string, string> | undefined
   nameFrom?: 'file' | 'metadata' | undefined
   orderBy?: string | undefined
+  secret?: boolean | undefined
 }
 
 export interface FileRule extends FileDescription {
   /** Keys, `{team}` and `{name}`, without a final `[]`. */
   steps: string[]
   isItem: boolean
+  /** One for each part of the file's path. Their groups are the placeholders. */
+  segments: RegExp[]
+  /** Not where the layout gives the companion's name another place in the tree. */
+  hasCompanion: boolean
 }
 
 export interface Layout {
   versionFile: string
   versionPath: Path
-  teams: Path
+  teams: Path | undefined
   teamLabel: string | undefined
+  dialect: Dialect
+  /** None where the layout has `documents`. */
   rules: FileRule[]
+  documents?: DocumentRule[] | undefined
 }
 
 export interface Names {
@@ -42,66 +62,26 @@ export interface Names {
   name?: string | undefined
 }
 
-const TEAM_LISTS = {
-  builds: 'AplTeamBuild',
-  codeRepos: 'AplTeamCodeRepo',
-  netpols: 'AplTeamNetworkControl',
-  projects: 'AplTeamProject',
-  services: 'AplTeamService',
-  workloads: 'AplTeamWorkload',
-}
-
-export const APL_LAYOUT: LayoutDescription = {
-  versionFile: 'env/settings/versions.yaml',
-  versionPath: 'spec.specVersion',
-  teams: 'teamConfig',
-  teamLabel: 'apl.io/teamId',
-  files: [
-    { file: 'env/apps/{name}.yaml', path: 'apps.{name}', kind: 'AplApp' },
-    { file: 'env/catalogs/{name}.yaml', path: 'catalogs.{name}', kind: 'AplCatalog' },
-    { file: 'env/databases/{name}.yaml', path: 'databases.{name}', kind: 'AplDatabase' },
-    {
-      file: 'env/settings/{name}.yaml',
-      path: '{name}',
-      kind: {
-        alerts: 'AplAlertSet',
-        cluster: 'AplCluster',
-        dns: 'AplDns',
-        ingress: 'AplIngress',
-        kms: 'AplKms',
-        obj: 'AplObjectStorage',
-        oidc: 'AplIdentityProvider',
-        otomi: 'AplCapabilitySet',
-        platformBackups: 'AplBackupCollection',
-        smtp: 'AplSmtp',
-        versions: 'AplVersion',
-      },
-    },
-    { file: 'env/users/{name}.yaml', path: 'users[]', kind: 'AplUser', orderBy: 'email' },
-    { file: 'env/teams/{team}/settings.yaml', path: 'teamConfig.{team}.settings', kind: 'AplTeamSettingSet' },
-    { file: 'env/teams/{team}/apps.yaml', path: 'teamConfig.{team}.apps', kind: 'AplTeamTool' },
-    {
-      file: 'env/teams/{team}/policies/{name}.yaml',
-      path: 'teamConfig.{team}.policies.{name}',
-      kind: 'AplTeamPolicy',
-      nameFrom: 'metadata',
-    },
-    ...Object.entries(TEAM_LISTS).map(([list, kind]): FileDescription => ({
-      file: `env/teams/{team}/${list}/{name}.yaml`,
-      path: `teamConfig.{team}.${list}[]`,
-      kind,
-      nameFrom: 'metadata',
-    })),
-  ],
-}
-
 export function compileLayout(description: LayoutDescription): Layout {
+  const { files, documents, teams, teamLabel, dialect = 'helm' } = description
+  if ((files === undefined) === (documents === undefined)) {
+    throw new Refusal(
+      'it needs either "files", which put one tree together, or "documents", which are migrated one by one.',
+      'bad-registry',
+    )
+  }
+  const rules = (files ?? []).map(compileRule)
+  const accompanies = (companion: FileRule, main: FileRule): boolean => companion.file === companionOf(main.file)
   return {
     versionFile: repoPath(description.versionFile),
     versionPath: toPath(description.versionPath),
-    teams: toPath(description.teams ?? 'teamConfig'),
-    teamLabel: description.teamLabel,
-    rules: description.files.map(compileRule),
+    teams: teams === undefined ? undefined : toPath(teams),
+    teamLabel,
+    dialect,
+    rules: rules
+      .filter((rule) => !rules.some((main) => accompanies(rule, main) && rule.path === main.path))
+      .map((rule, _, kept) => ({ ...rule, hasCompanion: !kept.some((other) => accompanies(other, rule)) })),
+    documents: documents && compileDocuments(documents),
   }
 }
 
@@ -118,7 +98,41 @@ function compileRule(description: FileDescription): FileRule {
       'bad-registry',
     )
   }
-  return { ...description, file: repoPath(description.file), steps, isItem }
+  const file = repoPath(description.file)
+  return { ...description, file, steps, isItem, segments: file.split('/').map(patternFor), hasCompanion: true }
+}
+
+function patternFor(segment: string): RegExp {
+  const source = escapeRegExp(segment).replace(/\\\{(team|name)\\\}/g, '(?<$1>.+)')
+  // Hidden files are editors' and operating systems' own.
+  return new RegExp(`^${segment.startsWith('{') ? '(?!\\.)' : ''}${source}$`)
+}
+
+/** The rule that names this file, as itself or as a companion or a decrypted copy. */
+export function ruleFor({ rules }: Layout, path: string): FileRule | undefined {
+  const candidates = [originalOf(path), mainFileOf(path)].map((file) => file.split('/'))
+  return rules.find(({ segments }) =>
+    candidates.some(
+      (parts) => parts.length === segments.length && parts.every((part, depth) => segments[depth]?.test(part)),
+    ),
+  )
+}
+
+/** Whether the file's content is, or would be, part of the values. */
+export function holdsFile(layout: Layout, path: string): boolean {
+  return (
+    originalOf(path) === layout.versionFile || ruleFor(layout, path) !== undefined || coversFile(layout.documents, path)
+  )
+}
+
+/** Whether a file is secret by its name alone. An encrypted one is secret under any name. */
+export function isSecretName(layout: Layout, path: string): boolean {
+  return (
+    isCompanion(path) ||
+    path.endsWith(DECRYPTED) ||
+    (layout.rules.some(({ secret }) => secret) && ruleFor(layout, path)?.secret === true) ||
+    isSecretFile(layout.documents, path)
+  )
 }
 
 export function fill(template: string, names: Names): string {
@@ -131,8 +145,8 @@ export function kindOf(rule: FileRule, name = ''): string | null | undefined {
   return Object.hasOwn(rule.kind, name) ? rule.kind[name] : undefined
 }
 
-/** The names under which the rule and the path agree, as far as both go. */
-export function agree(rule: FileRule, path: readonly Key[]): Names | undefined {
+/** The names that make the rule fit the path, as far as both go. */
+export function namesFitting(rule: FileRule, path: readonly Key[]): Names | undefined {
   const names: Names = {}
   for (const [index, key] of path.slice(0, rule.steps.length).entries()) {
     const step = rule.steps[index]

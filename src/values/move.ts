@@ -1,96 +1,109 @@
 import { assemble, type Piece, pieceOf } from '../yaml/document.js'
 import { entriesOf, isCollection, isMap, type Key, type Value } from '../yaml/value.js'
-import type { RepoFile } from './file-tree.js'
-import { childLayers, type Layers, merge } from './layers.js'
-import { childMounts, type Mount } from './mounts.js'
-import { type Path, startsWith } from './path.js'
+import type { IndexNode } from './file-index.js'
+import { FilePair, type Part } from './file-pair.js'
+import { isSamePath, type Path, startsWith } from './path.js'
+import { putParts } from './placement.js'
+import { PLAIN, stronger } from './protection.js'
+import type { RepoFile } from './repo-file.js'
 import type { Repo } from './repo.js'
-import { Unit } from './unit.js'
+import { childSplit, merge, type Side, SIDES, type Split } from './split.js'
+import { isItemName, placeFor, refuseOutsideDocument } from './tree-edits.js'
 
 /** A node between two places: whole files, a part of one, or a branch that holds several. */
-type Load =
-  | { unit: Unit; files: (RepoFile | undefined)[] }
-  | { pieces: Layers<Piece> }
-  | { children: [Key, Load][]; isList: boolean }
+export type TakenNode =
+  | { pair: FilePair; files: (RepoFile | undefined)[] }
+  | { parts: Split<Part> }
+  | { children: [Key, TakenNode][]; isList: boolean }
 
-/** Moves a node with its comments. Each part stays in its layer, so that a secret lands in a companion. */
+/** Moves a node with its comments. Each part lands in a file that is as safe as the one it left. */
 export function move(repo: Repo, from: Path, to: Path): void {
-  if (repo.shape(from) === undefined || (from.length === to.length && startsWith(to, from))) return
-  put(repo, to, take(repo, from, to))
+  if (repo.shape(from) !== undefined && !isSamePath(from, to)) put(repo, to, take(repo, from, to))
 }
 
-function take(repo: Repo, from: Path, to: Path): Load {
-  const { mount, rest } = repo.mounts.locate(from)
-  if (mount instanceof Unit && (rest.length > 0 || startsWith(to, from))) {
-    const pieces = mount.lift(rest)
+/** Takes a node out of the tree. Files that `to` lies in are emptied, and stay. */
+export function take(repo: Repo, from: Path, to: Path): TakenNode {
+  refuseOutsideDocument(repo, from)
+  const { node, rest } = repo.index.locate(from)
+  if (node instanceof FilePair && (rest.length > 0 || startsWith(to, from) || repo.isOneDocument)) {
+    const parts = node.lift(rest)
     if (rest.length > 0) repo.delete(from)
-    else mount.put([], {})
-    return { pieces }
+    else putParts(node, [], {})
+    return { parts }
   }
-  repo.mounts.remove(from)
-  return detach(mount)
+  const taken = detach(node)
+  repo.index.remove(from)
+  return taken
 }
 
-function detach(mount: Mount): Load {
-  if (mount instanceof Unit) return { unit: mount, files: mount.detach() }
-  return { children: childMounts(mount).map(([key, child]) => [key, detach(child)]), isList: Array.isArray(mount) }
-}
-
-function put(repo: Repo, to: Path, load: Load): void {
-  const place = repo.placeFor(to, outline(load))
+export function put(repo: Repo, to: Path, taken: TakenNode): void {
+  const place = placeFor(repo, to, outlineOf(taken))
   if (!place) {
     repo.delete(to)
-    for (const [key, child] of childrenOf(load)) put(repo, [...to, key], child)
+    for (const [key, child] of childrenOf(taken)) put(repo, [...to, key], child)
     return
   }
-  const { unit, rest } = place
-  if (rest.length === 0 && 'unit' in load && (load.unit.rule.kind === undefined) === (unit.rule.kind === undefined)) {
-    unit.adopt(load.unit, load.files)
+  const { pair, rest } = place
+  if (rest.length === 0 && 'pair' in taken && pair.canAdopt(taken.pair)) {
+    pair.adopt(taken.pair, taken.files)
     return
   }
-  const pieces = piecesOf(load)
-  if (unit.rule.isItem && rest.length === 1 && rest[0] === 'name') repo.set(to, outline(load))
-  else unit.put(rest, pieces)
+  const parts = partsOf(taken)
+  const isAllSecret = SIDES.some((side) => parts[side]?.needs.level)
+  if (isItemName(pair, rest)) repo.set(to, outlineOf(taken), { of: () => PLAIN, isAllSecret })
+  else putParts(pair, rest, parts)
 }
 
-function valuesOf({ plain, secret }: Layers<Piece>): Layers {
-  return { plain: plain?.value, secret: secret?.value }
+/** Enough of the node's value to find its place: all of it, unless it is whole files. */
+export function outlineOf(taken: TakenNode): Value {
+  if ('children' in taken) return taken.isList ? [] : {}
+  if ('parts' in taken) return merge(valuesOf(taken.parts)) ?? null
+  if (taken.pair.rule.isItem) return { name: taken.pair.name ?? null }
+  return taken.pair.rule.kind === undefined ? (merge(taken.pair.peek([])) ?? {}) : {}
 }
 
-/** Enough of the load's value to find its place. */
-function outline(load: Load): Value {
-  if ('unit' in load) return load.unit.rule.isItem ? { name: load.unit.name ?? null } : {}
-  return 'pieces' in load ? (merge(valuesOf(load.pieces)) ?? null) : load.isList ? [] : {}
-}
-
-function childrenOf(load: Load): [Key, Load][] {
-  if ('children' in load) return load.children
-  const pieces = piecesOf(load)
-  const value = merge(valuesOf(pieces))
+export function childrenOf(taken: TakenNode): [Key, TakenNode][] {
+  if ('children' in taken) return taken.children
+  const parts = partsOf(taken)
+  const value = merge(valuesOf(parts))
   return (isCollection(value) ? entriesOf(value) : []).map(([key]) => {
-    const visible = childLayers(valuesOf(pieces), key)
-    const child = (layer: keyof Layers): Piece | undefined =>
-      pieces[layer] && visible[layer] !== undefined ? pieceOf(pieces[layer], key) : undefined
-    return [key, { pieces: { plain: child('plain'), secret: child('secret') } }]
+    const visible = childSplit(valuesOf(parts), key)
+    const child = (side: Side): Part | undefined => {
+      const part = parts[side]
+      const piece = part && visible[side] !== undefined ? pieceOf(part, key) : undefined
+      return part && piece && { ...piece, needs: part.needs }
+    }
+    return [key, { parts: { main: child('main'), companion: child('companion') } }]
   })
 }
 
-function piecesOf(load: Load): Layers<Piece> {
-  if ('pieces' in load) return load.pieces
-  if ('unit' in load) {
-    const pieces = load.unit.lift([])
-    const named = (pieces.plain ?? pieces.secret)?.value
-    if (load.unit.rule.isItem && isMap(named)) named.name = load.unit.name ?? null
-    return pieces
+function detach(node: IndexNode): TakenNode {
+  if (node instanceof FilePair) return { pair: node, files: node.detach() }
+  const children: [Key, IndexNode][] = [...node.entries()]
+  return { children: children.map(([key, child]) => [key, detach(child)]), isList: Array.isArray(node) }
+}
+
+function valuesOf({ main, companion }: Split<Piece>): Split {
+  return { main: main?.value, companion: companion?.value }
+}
+
+function partsOf(taken: TakenNode): Split<Part> {
+  if ('parts' in taken) return taken.parts
+  if ('pair' in taken) {
+    const parts = taken.pair.lift([])
+    const named = (parts.main ?? parts.companion)?.value
+    if (taken.pair.rule.isItem && isMap(named)) named.name = taken.pair.name ?? null
+    return parts
   }
-  const children = load.children.map(([key, child]) => [key, piecesOf(child)] as const)
-  const layer = (name: keyof Layers): Piece | undefined => {
-    if (name === 'secret' && children.every(([, pieces]) => !pieces.secret)) return undefined
-    const held = children.flatMap(([key, pieces]): [Key, Piece][] => {
-      const piece = pieces[name] ?? (load.isList ? { value: {} } : undefined)
+  const children = taken.children.map(([key, child]) => [key, partsOf(child)] as const)
+  const assembled = (side: Side): Part => {
+    const held = children.flatMap(([key, parts]): [Key, Piece][] => {
+      const piece = parts[side] ?? (taken.isList ? { value: {} } : undefined)
       return piece ? [[key, piece]] : []
     })
-    return assemble(load.isList ? [] : {}, held)
+    const needs = children.map(([, parts]) => parts[side]?.needs ?? PLAIN).reduce(stronger, PLAIN)
+    return { ...assemble(taken.isList ? [] : {}, held), needs }
   }
-  return { plain: layer('plain'), secret: layer('secret') }
+  const hasCompanion = children.some(([, parts]) => parts.companion)
+  return { main: assembled('main'), companion: hasCompanion ? assembled('companion') : undefined }
 }

@@ -1,14 +1,20 @@
 import { Refusal } from '../errors-and-logs/refusal.js'
+import { MAX_DEPTH } from '../yaml/events.js'
 import type { Key } from '../yaml/value.js'
 
 export const EVERY_ITEM = Symbol('[]')
-export const EVERY_TEAM = Symbol('{team}')
+
+/** `{name}`: every key of a map. */
+export interface Placeholder {
+  readonly name: string
+}
 
 export type Path = readonly Key[]
 /** A path that may stand for many. */
-export type Pattern = readonly (Key | typeof EVERY_ITEM | typeof EVERY_TEAM)[]
+export type Pattern = readonly (Key | typeof EVERY_ITEM | Placeholder)[]
 
-const STEP = /(?:^|(?<!^)\.)([^.[\]]+)|\[(\d*)\]|\["([^"]*)"\]/gy
+const STEP = /(?:^|(?<!^)\.)([^.[\]]+)|\[(\d{0,9})\]|\["(.*?)"\]/gsy
+const PLACEHOLDER = /^\{([a-z_][\w-]*)\}$/i
 
 export function parsePattern(text: string): Pattern {
   const steps = [...text.matchAll(STEP)]
@@ -19,18 +25,27 @@ export function parsePattern(text: string): Pattern {
       'bad-registry',
     )
   }
+  if (steps.length > MAX_DEPTH)
+    throw new Refusal(`"${text.slice(0, 40)}…" has more than the limit of ${MAX_DEPTH} steps.`, 'over-limit')
   return steps.map(([, key, index, quotedKey]) => {
     if (index !== undefined) return index === '' ? EVERY_ITEM : Number(index)
-    if (key === '{team}') return EVERY_TEAM
-    if (key !== undefined && /[{}]/.test(key)) {
-      throw new Refusal(`"${text}" has an unknown placeholder. The only one is {team}, as a whole key.`, 'bad-registry')
-    }
-    return key ?? quotedKey ?? ''
+    if (key === undefined || !/[{}]/.test(key)) return key ?? quotedKey ?? ''
+    const name = PLACEHOLDER.exec(key)?.[1]
+    if (name !== undefined) return { name }
+    throw new Refusal(
+      `"${text}" has a malformed placeholder. Write one as a whole key, as in a.{name}.b, and a key with braces as a["{b}"].`,
+      'bad-registry',
+    )
   })
 }
 
+/** Whether an unquoted key is `*`, which other tools take for a wildcard. */
+export function hasBareStar(text: string): boolean {
+  return [...text.matchAll(STEP)].some(([, key]) => key === '*')
+}
+
 export function isPath(pattern: Pattern): pattern is Path {
-  return pattern.every((step) => typeof step !== 'symbol')
+  return pattern.every((step) => typeof step === 'string' || typeof step === 'number')
 }
 
 export function toPath(path: string | Path): Path {
@@ -45,12 +60,22 @@ export function toPath(path: string | Path): Path {
 export function formatPath(pattern: Pattern): string {
   const steps = pattern.map((step) => {
     if (step === EVERY_ITEM) return '[]'
-    if (step === EVERY_TEAM) return '.{team}'
-    return typeof step === 'number' ? `[${step}]` : /^[^.[\]{}]+$/.test(step) ? `.${step}` : `["${step}"]`
+    if (typeof step === 'object') return `.{${step.name}}`
+    if (typeof step === 'number') return `[${step}]`
+    return /^[^.[\]{}]+$/.test(step) && step !== '*' ? `.${step}` : `["${step}"]`
   })
   return steps.join('').replace(/^\./, '')
 }
 
 export function startsWith(path: Path, prefix: Path): boolean {
   return prefix.length <= path.length && prefix.every((step, index) => step === path[index])
+}
+
+export function isSamePath(left: Path, right: Path): boolean {
+  return left.length === right.length && startsWith(left, right)
+}
+
+/** The paths above this one, from the root down. */
+export function parentsOf(path: Path): Path[] {
+  return path.map((_, depth) => path.slice(0, depth))
 }

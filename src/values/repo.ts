@@ -1,266 +1,261 @@
-import { Refusal } from '../errors-and-logs/refusal.js'
+import { type Logger, silentLogger } from '../errors-and-logs/logger.js'
 import { DEFAULT_STYLE, type Style } from '../yaml/style.js'
-import {
-  childOf,
-  type Collection,
-  copy,
-  entriesOf,
-  isCollection,
-  isFilled,
-  isMap,
-  type Key,
-  setChild,
-  stringsIn,
-  type Value,
-} from '../yaml/value.js'
+import { copy, entriesOf, isCollection, isMap, type Key, setChild, type Value } from '../yaml/value.js'
+import { FileIndex, type IndexNode, pairsIn } from './file-index.js'
+import { FilePair } from './file-pair.js'
+import { type SearchContext, searchFiles, startSearch } from './file-search.js'
 import { FileTree } from './file-tree.js'
-import { divide, type Layers, merge } from './layers.js'
-import type { Layout } from './layout.js'
-import { childMounts, type Mount, Mounts, unitsIn } from './mounts.js'
-import { formatPath, type Path } from './path.js'
-import { isEncrypted, KnownSecrets, masked } from './secrets.js'
+import type { FileRule, Layout } from './layout.js'
+import { NewFiles } from './new-files.js'
+import { type Path, startsWith } from './path.js'
+import type { Needs } from './placement.js'
+import { PLAIN, type Protection, SECRET } from './protection.js'
+import type { Editable } from './repo-file.js'
+import { SecretTrace } from './secret-trace.js'
+import { type KnownSecrets, masked } from './secrets.js'
+import { merge, SIDES, type Split } from './split.js'
 import { stampDocument } from './stamp.js'
 import type { Store } from './store.js'
-import { Unit, type UnitContext } from './unit.js'
+import { deleteNode, isItemName, setNode, withOwnName } from './tree-edits.js'
 
 export type Shape = 'map' | 'list' | 'scalar' | 'null'
 
-/** A values repo as one tree, read from a store and edited in memory. */
+/** One document of a layout that has many. */
+export interface DocumentOptions {
+  /** Where it stands in the tree. */
+  path: Path
+  document: Editable
+  /** It overrides another file, so the registry's operations give it no new key, and leave its nulls. */
+  override: boolean
+  secret: boolean
+  logger?: Logger | undefined
+}
+
+/** Told of each part of a value that comes from a secret file. */
+export type SecretListener = (part: Value, protection: Protection, path: Path) => void
+
+/** A values repo as one tree, read from a store as far as it is asked for, and edited in memory. */
 export class Repo {
   readonly files: FileTree
-  readonly secrets = new KnownSecrets()
-  private readonly context: UnitContext
-  private built: Mounts | undefined
+  readonly newFiles: NewFiles
+  /** What to mask. */
+  readonly secrets: KnownSecrets
+  /** What functions have read in secret files. */
+  readonly trace = new SecretTrace()
+  /** Sentences on what this run overwrote or passed over. Each was logged as a warning. */
+  readonly losses: string[] = []
+  private readonly context: SearchContext
+  private built: FileIndex | undefined
   private isOutOfOrder = false
   private style: Style | undefined
 
   constructor(
     readonly store: Store,
     readonly layout: Layout,
+    { logger = silentLogger }: { logger?: Logger | undefined } = {},
+    private readonly single?: DocumentOptions & { files: FileTree },
   ) {
-    this.files = new FileTree(store)
-    const styleForNewFiles = (): Style =>
-      (this.style ??= { ...(stampDocument(this)?.style ?? DEFAULT_STYLE), json: false })
-    this.context = { tree: this.files, layout, usesDecryptedCopies: false, styleForNewFiles }
+    this.secrets = store.secrets
+    this.files = single?.files ?? new FileTree(store, layout, logger)
+    const usualStyle = (): Style => (this.style ??= { ...(stampDocument(this)?.style ?? DEFAULT_STYLE), json: false })
+    this.newFiles = new NewFiles(this.files, layout, logger, usualStyle)
+    const passedOver = new Set<string>()
+    const passOver = (path: string, rule: FileRule): void => {
+      if (passedOver.has(path)) return
+      passedOver.add(path)
+      this.recordLoss(
+        `${path} is not migrated, because the layout reads ${rule.file}. Rename it, or move it away.`,
+        logger,
+      )
+    }
+    this.context = { tree: this.files, layout, newFiles: this.newFiles, decrypts: true, passOver }
   }
 
-  get mounts(): Mounts {
-    return (this.built ??= new Mounts(this.context))
+  /** A tree that is this one document. It shares the files, and never creates, moves or deletes one. */
+  forDocument(options: DocumentOptions): Repo {
+    return new Repo(this.store, this.layout, options, { ...options, files: this.files })
   }
 
-  get styleForNewFiles(): Style {
-    return this.context.styleForNewFiles()
+  get isOneDocument(): boolean {
+    return this.single !== undefined
+  }
+
+  get isOverride(): boolean {
+    return this.single?.override ?? false
+  }
+
+  get index(): FileIndex {
+    return (this.built ??= new FileIndex(this.context, this.single && pairOfDocument(this.context, this.single)))
+  }
+
+  /** False for a path outside the one document. */
+  holds(path: Path): boolean {
+    return startsWith(path, this.single?.path ?? [])
+  }
+
+  recordLoss(sentence: string, logger: Logger): void {
+    this.losses.push(sentence)
+    logger.warn(sentence)
   }
 
   /** To be called after files were added, moved or deleted directly. */
-  remount(): void {
+  reindex(): void {
     this.built = undefined
     this.isOutOfOrder = false
   }
 
+  /** An edit may have changed the order of a list of files. */
+  markOutOfOrder(): void {
+    this.isOutOfOrder = true
+  }
+
   /** Sorts the lists of files again. Until then indexes hold still, so that one operation can rely on them. */
   settle(): void {
-    if (this.isOutOfOrder) this.remount()
+    if (this.isOutOfOrder) this.reindex()
+  }
+
+  /** Refuses a broken file among those that belong to no team. They are few, and a function may read any. */
+  readSharedFiles(): void {
+    for (const rule of this.layout.rules.filter(({ file }) => !file.includes('{team}'))) {
+      for (const pair of searchFiles({ ...this.context, decrypts: false }, startSearch(rule))) pair.peek([])
+    }
   }
 
   /** Gives a repo that has none its version file. */
   stamp(version: number): void {
     const { versionFile, versionPath } = this.layout
     if (stampDocument(this) === undefined) {
-      const document = this.files.create(versionFile, DEFAULT_STYLE)
-      this.remount()
-      const unit = unitsIn(this.mounts.locate([]).mount).find(({ file }) => file === versionFile)
-      document.set([], { value: unit?.envelope() ?? {} })
+      const document = this.files.create(versionFile, { style: DEFAULT_STYLE }).open()
+      this.reindex()
+      const pair = [...pairsIn(this.indexWithoutKeys().locate([]).node)].find(({ file }) => file === versionFile)
+      document.set([], { value: pair?.envelope() ?? {} })
     }
     stampDocument(this)?.set(versionPath, { value: version })
   }
 
   shape(path: Path): Shape | undefined {
-    const { mount, rest } = this.mounts.locate(path)
-    if (!(mount instanceof Unit)) return rest.length > 0 ? undefined : Array.isArray(mount) ? 'list' : 'map'
-    const { plain, secret } = layersOf(mount, rest)
-    const value = secret === undefined ? plain : secret
+    const { node, rest } = this.index.locate(path)
+    if (!(node instanceof FilePair)) return rest.length > 0 ? undefined : Array.isArray(node) ? 'list' : 'map'
+    if (node.rule.isItem && rest.length === 0) return 'map'
+    const { main, companion } = withItemName(node, rest, node.peek(rest))
+    const value = companion === undefined ? main : companion
     if (value === undefined) return undefined
     return value === null ? 'null' : Array.isArray(value) ? 'list' : isMap(value) ? 'map' : 'scalar'
   }
 
   keys(path: Path): Key[] {
-    const { mount, rest } = this.mounts.locate(path)
-    if (!(mount instanceof Unit)) return rest.length > 0 ? [] : [...mount.keys()]
-    const value = merge(layersOf(mount, rest))
+    const { node, rest } = this.index.locate(path)
+    if (!(node instanceof FilePair))
+      return rest.length > 0 ? [] : Array.from<[Key, unknown], Key>(node.entries(), ([key]) => key)
+    const value = merge(withItemName(node, rest, node.peek(rest)))
     return isCollection(value) ? entriesOf(value).map(([key]) => key) : []
   }
 
-  get(path: Path): Value | undefined {
-    return this.read(path, (layers) => {
-      this.secrets.add(layers.secret)
-      return merge(layers)
+  /** A copy. It decrypts what it must, or refuses. */
+  get(path: Path, onSecret?: SecretListener): Value | undefined {
+    return gather(this.index, path, (pair, rest, whole) => {
+      const split = pair.read(rest)
+      for (const side of SIDES) {
+        const [part, protection] = [split[side], split[side] === undefined ? undefined : pair.protectionOf(side)]
+        if (part === undefined || !protection) continue
+        if (protection.level === PLAIN.level) this.secrets.addNamed(part, whole)
+        else {
+          this.secrets.add(part)
+          onSecret?.(part, protection, whole)
+        }
+      }
+      return split
     })
   }
 
-  /** The whole tree, fit to print. */
+  /** The whole tree with no use of a key, and so with the ciphertext of each file that is not yet decrypted. */
+  getAsStored(): Value {
+    return gather(this.indexWithoutKeys(), [], (pair) => pair.peek([])) ?? {}
+  }
+
+  /** The whole tree, fit to print. It needs no key. */
   getMasked(): Value {
-    const hide = ({ plain, secret }: Layers): Value | undefined =>
-      merge({ plain, secret: secret === undefined ? undefined : masked(secret, true) })
-    return masked(this.read([], hide) ?? {})
+    const hide = (pair: FilePair): Split => {
+      const split = pair.peek([])
+      for (const side of SIDES) {
+        if (split[side] !== undefined && pair.protectionOf(side)?.level) split[side] = masked(split[side], true)
+      }
+      return split
+    }
+    return masked(gather(this.indexWithoutKeys(), [], hide) ?? {})
   }
 
-  set(path: Path, value: Value): void {
-    if ([...stringsIn(value)].some((text) => isEncrypted(text) && this.secrets.foundIn(text))) {
-      throw new Refusal(
-        `${formatPath(path)} would get a value that SOPS encrypted for another place. Decrypt its file to a .dec copy and run again.`,
-        'sops',
-      )
-    }
-    const place = this.placeFor(path, value)
-    if (!place) {
-      this.setAboveFiles(path, value as Collection)
-      return
-    }
-    const { unit, rest } = place
-    if (isItemName(unit, rest)) {
-      this.renameItem(path.slice(0, -1), value)
-      return
-    }
-    const old = unit.layersAt(rest)
-    const isWholeItem = unit.rule.isItem && rest.length === 0 && isMap(value)
-    const content = isWholeItem ? withOwnName(value, childOf(merge(old), 'name')) : value
-    const { plain, secret } = divide(copy(content), old, this.secrets.foundIn)
-    unit.put(rest, {
-      plain: plain === undefined ? undefined : { value: plain },
-      secret: secret === undefined ? undefined : { value: secret },
-    })
-    if (isWholeItem && value.name !== undefined) this.renameItem(path, value.name)
+  /** The document that holds the path or, where it has no value, its parents; and the path in that document. */
+  sourceOf(path: Path): { document: Editable; path: Path } | undefined {
+    const { node, rest } = this.index.locate(path)
+    if (!(node instanceof FilePair)) return undefined
+    const { main, companion } = node.peek(rest)
+    const side =
+      !node.has('main') || (companion !== undefined && (main === undefined || !isCollection(companion)))
+        ? 'companion'
+        : 'main'
+    if (node.held(side, []) === undefined) return undefined
+    const [document, place] = node.open(side, rest)
+    return { document, path: place }
+  }
+
+  /** Without `needs`, a new value is no secret, and goes to a secret file only in place of one that is there. */
+  set(path: Path, value: Value, needs: Needs = { of: () => PLAIN }): void {
+    setNode(this, path, copy(value), needs)
   }
 
   delete(path: Path): void {
-    if (this.shape(path) === undefined) return
-    const { mount, rest } = this.mounts.locate(path)
-    if (mount instanceof Unit && rest.length > 0) {
-      if (isItemName(mount, rest))
-        throw new Refusal(
-          `${formatPath(path)} names ${mount.file} and cannot be removed. Delete the whole item.`,
-          'cannot-edit',
-        )
-      mount.delete(rest)
-    } else {
-      for (const unit of unitsIn(mount)) unit.detach()
-      this.mounts.remove(path)
-    }
+    deleteNode(this, path)
   }
 
-  /** The unit that holds the path, added if need be. Nothing where the path lies above the files. */
-  placeFor(path: Path, value: Value): { unit: Unit; rest: Path } | undefined {
-    this.refuseMisfit(path)
-    const name = childOf(value, 'name')
-    const found = this.mounts.locate(path).mount
-    const unit = found instanceof Unit ? found : this.mounts.add(path, typeof name === 'string' ? name : undefined)
-    const { rest } = this.mounts.locate(path)
-    if (unit && (rest.length > 0 || isMap(value) || unit.rule.kind === undefined)) {
-      this.isOutOfOrder ||= unit.rule.isItem && (rest.length === 0 || rest[0] === (unit.rule.orderBy ?? 'name'))
-      return { unit, rest }
-    }
-    if (!unit && isCollection(value) && this.mounts.isAboveFiles(path)) return undefined
-    throw new Refusal(
-      `${formatPath(path)} has no file to go to in this layout. Put it under a path that a file holds, ` +
-        'give a list item a name, or add a file for it to the "layout" of the registry.',
-      'cannot-edit',
-    )
-  }
-
-  private refuseMisfit(path: Path): void {
-    for (const [depth, step] of path.entries()) {
-      const parent = path.slice(0, depth)
-      const shape = this.shape(parent)
-      const wanted = typeof step === 'number' ? 'list' : 'map'
-      if (shape === (wanted === 'list' ? 'map' : 'list') && this.keys(parent).length > 0) {
-        throw new Refusal(
-          `Cannot set ${formatPath(path)}: ${formatPath(parent)} is a ${shape}, not a ${wanted}. Correct the path or the value.`,
-          'cannot-edit',
-        )
-      }
-      if (typeof step === 'number' && step > 0 && this.shape([...parent, step - 1]) === undefined) {
-        throw new Refusal(
-          `Cannot set ${formatPath(path)}: the list has no item ${step - 1}. Correct the index.`,
-          'cannot-edit',
-        )
-      }
-    }
-  }
-
-  private setAboveFiles(path: Path, value: Collection): void {
-    if (!Array.isArray(value)) {
-      for (const key of this.keys(path).toReversed()) if (childOf(value, key) === undefined) this.delete([...path, key])
-      for (const [key, child] of Object.entries(value)) this.set([...path, key], child)
-      return
-    }
-    if (this.shape(path) === 'map' && !isFilled(value)) this.delete(path)
-    // Items are matched by name, so that each keeps its file.
-    const unmatched = new Map<Value | undefined, number[]>()
-    const keys = this.keys(path)
-    for (const index of keys) {
-      const name = this.get([...path, index, 'name'])
-      unmatched.set(name, [...(unmatched.get(name) ?? []), Number(index)])
-    }
-    let end = keys.length
-    for (const item of value) this.set([...path, unmatched.get(childOf(item, 'name'))?.shift() ?? end++], item)
-    for (const index of [...unmatched.values()].flat().sort((left, right) => right - left))
-      this.delete([...path, index])
-  }
-
-  private renameItem(path: Path, name: Value): void {
-    const { mount: list } = this.mounts.locate(path.slice(0, -1))
-    const { mount: item } = this.mounts.locate(path)
-    if (!(item instanceof Unit) || !Array.isArray(list) || name === item.name) return
-    if (typeof name !== 'string')
-      throw new Refusal(`${formatPath(path)}.name must be a string: it names ${item.file}.`, 'cannot-edit')
-    if (item.rule.nameFrom === 'metadata') {
-      item.name = name
-      item.relabel()
-    } else {
-      const renamed = this.mounts.newUnit(item.rule, { team: item.team, name })
-      renamed.adopt(item, item.detach())
-      list[Number(path.at(-1))] = renamed
-    }
-  }
-
-  private read(path: Path, combine: (layers: Layers) => Value | undefined): Value | undefined {
-    const gather = (mount: Mount, rest: Path): Value | undefined => {
-      if (mount instanceof Unit) {
-        const value = combine(layersOf(mount, rest))
-        return value === undefined ? undefined : copy(value)
-      }
-      if (rest.length > 0) return undefined
-      const collection = Array.isArray(mount) ? [] : {}
-      for (const [key, child] of childMounts(mount)) {
-        const value = gather(child, [])
-        if (value !== undefined) setChild(collection, key, value)
-      }
-      return collection
-    }
-    const { mount, rest } = this.mounts.locate(path)
-    return gather(mount, rest)
+  private indexWithoutKeys(): FileIndex {
+    return this.single ? this.index : new FileIndex({ ...this.context, decrypts: false })
   }
 }
 
-function isItemName(unit: Unit, path: Path): boolean {
-  return unit.rule.isItem && path.length === 1 && path[0] === 'name'
+function pairOfDocument(context: SearchContext, { path, document, secret }: DocumentOptions): FilePair {
+  const { name: file } = document
+  const rule = { file, path: '', steps: path.map(String), isItem: false, segments: [], hasCompanion: false }
+  const main = {
+    get value(): Value {
+      return document.value
+    },
+    isLocked: false,
+    protection: secret ? { ...SECRET, file } : PLAIN,
+    open: () => document,
+  }
+  return new FilePair(context, rule, file, {}, { main })
+}
+
+/** Puts a node together from what `read` gives of each pair in it. */
+function gather(
+  index: FileIndex,
+  path: Path,
+  read: (pair: FilePair, rest: Path, whole: Path) => Split,
+): Value | undefined {
+  const visit = (node: IndexNode, rest: Path, whole: Path): Value | undefined => {
+    if (node instanceof FilePair) {
+      const value = merge(withItemName(node, rest, read(node, rest, whole)))
+      return value === undefined ? undefined : copy(value)
+    }
+    if (rest.length > 0) return undefined
+    const collection = Array.isArray(node) ? [] : {}
+    for (const [key, child] of node.entries()) {
+      const value = visit(child, [], [...whole, key])
+      if (value !== undefined) setChild(collection, key, value)
+    }
+    return collection
+  }
+  const { node, rest } = index.locate(path)
+  return visit(node, rest, path)
 }
 
 /** A list item's name comes from its file, not from its content. */
-function layersOf(unit: Unit, path: Path): Layers {
-  if (isItemName(unit, path)) return { plain: unit.name }
-  const layers = unit.layersAt(path)
-  if (!unit.rule.isItem || path.length > 0) return layers
+function withItemName(pair: FilePair, path: Path, split: Split): Split {
+  if (isItemName(pair, path)) return { main: pair.name }
+  if (!pair.rule.isItem || path.length > 0) return split
   return {
-    plain: withOwnName(isMap(layers.plain) ? layers.plain : {}, unit.name),
-    secret: isMap(layers.secret) ? withOwnName(layers.secret, undefined) : layers.secret,
+    main: withOwnName(isMap(split.main) ? split.main : {}, pair.name),
+    companion: isMap(split.companion) ? withOwnName(split.companion, undefined) : split.companion,
   }
-}
-
-function withOwnName(item: Record<string, Value>, name: Value | undefined): Value {
-  const content = { ...item }
-  if (name === undefined) delete content.name
-  else content.name = name
-  return content
 }

@@ -5,7 +5,6 @@ import { DECRYPTED } from './file-path.js'
 import type { FileTree } from './file-tree.js'
 import type { Layout } from './layout.js'
 import { formatPath, type Path } from './path.js'
-import { refuseEncrypted } from './unit.js'
 
 interface Stamped {
   files: FileTree
@@ -44,7 +43,7 @@ export function readVersion(repo: Stamped): number {
 }
 
 export function writeVersion(repo: Stamped, version: number): void {
-  editableDocument(repo).set(repo.layout.versionPath, { value: version })
+  requiredDocument(repo).set(repo.layout.versionPath, { value: version })
 }
 
 /** The discovery steps that an offline run left for the next connected one. */
@@ -63,7 +62,7 @@ export function readDeferred(repo: Stamped): string[] {
 
 export function writeDeferred(repo: Stamped, steps: string[]): void {
   if (steps.join() === readDeferred(repo).join()) return
-  const document = editableDocument(repo)
+  const document = requiredDocument(repo)
   const path = deferredPath(repo.layout)
   if (steps.length > 0) {
     document.set(path, { value: [`v${DEFERRED_FORMAT}`, ...steps].join(' ') })
@@ -87,10 +86,4 @@ function requiredDocument(repo: Stamped): YamlDocument {
       'Point --env-dir at the root of the values repo, or start a new one with "specshift bootstrap".',
     'wrong-version',
   )
-}
-
-function editableDocument(repo: Stamped): YamlDocument {
-  const document = requiredDocument(repo)
-  refuseEncrypted(document)
-  return document
 }

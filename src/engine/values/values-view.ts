@@ -1,9 +1,13 @@
 import isPlainObject from 'lodash/isPlainObject.js'
 import { Refusal } from '../../errors-and-logs/refusal.js'
-import { find, teamsOf } from '../../values/match.js'
+import { find, pathMeant, teamsOf } from '../../values/match.js'
 import { move } from '../../values/move.js'
-import { formatPath, parsePattern, toPath } from '../../values/path.js'
+import { formatPath, parsePattern, type Path, toPath } from '../../values/path.js'
+import type { Needs } from '../../values/placement.js'
+import { PLAIN, SECRET, stronger } from '../../values/protection.js'
 import type { Repo } from '../../values/repo.js'
+import { isCredential } from '../../values/secret-trace.js'
+import { isEncrypted } from '../../values/secrets.js'
 import { MAX_DEPTH } from '../../yaml/events.js'
 import { setChild, type Value, type ValueMap } from '../../yaml/value.js'
 
@@ -15,28 +19,70 @@ export interface Values {
   /** A copy: changing it changes nothing until it is `set`. */
   get(path: ValuesPath): Value | undefined
   has(path: ValuesPath): boolean
-  /** Creates missing parents. */
-  set(path: ValuesPath, value: unknown): void
+  /**
+   * Creates missing parents. With `secret: true` the value goes to a secret file, or is refused. By default so does a
+   * credential, such as the value of `adminPassword`; `secret: false` says that it is none. A copy of a value that was
+   * read from a secret file always does.
+   */
+  set(path: ValuesPath, value: unknown, options?: { secret?: boolean | undefined }): void
   delete(path: ValuesPath): void
-  /** Takes comments along, and keeps secrets in companion files. */
+  /** Takes comments along, and keeps secrets in secret files. */
   move(from: ValuesPath, to: ValuesPath): void
-  /** The existing paths that a pattern with `{team}` or `[]` stands for. */
+  /** The existing paths that a pattern with `{anyName}` or `[]` stands for. */
   match(pattern: string): (string | number)[][]
   teams(): string[]
 }
 
 export function viewOf(repo: Repo): Values {
+  const stepsOf = (path: ValuesPath): Path => pathMeant(repo, toPath(path))
   return {
-    get: (path) => repo.get(toPath(path)),
-    has: (path) => repo.shape(toPath(path)) !== undefined,
-    set(path, value) {
-      const steps = toPath(path)
-      repo.set(steps, toValue(value, formatPath(steps), steps.length))
+    get(path) {
+      const steps = stepsOf(path)
+      return repo.get(steps, (part, protection, at) => {
+        const name = at.findLast((step) => typeof step === 'string') ?? ''
+        repo.trace.add(part, protection, name, at.length === steps.length)
+      })
     },
-    delete: (path) => repo.delete(toPath(path)),
-    move: (from, to) => move(repo, toPath(from), toPath(to)),
+    has: (path) => repo.shape(stepsOf(path)) !== undefined,
+    set(path, value, options = {}) {
+      const steps = stepsOf(path)
+      const place = formatPath(steps)
+      const content = toValue(value, place, steps.length)
+      const needs = needsOf(repo, place, options)
+      if (needs.isAllSecret) repo.secrets.add(content)
+      else repo.secrets.addNamed(content, steps)
+      repo.set(steps, content, needs)
+    },
+    delete: (path) => repo.delete(stepsOf(path)),
+    move: (from, to) => move(repo, stepsOf(from), stepsOf(to)),
     match: (pattern) => find(repo, parsePattern(pattern)).map(({ path }) => [...path]),
     teams: () => teamsOf(repo),
+  }
+}
+
+function needsOf(repo: Repo, place: string, options: object): Needs {
+  const { secret, ...unknown }: { secret?: unknown } = options
+  if (Object.keys(unknown).length > 0 || !['boolean', 'undefined'].includes(typeof secret)) {
+    throw new Refusal(`The only option for setting ${place} is { secret: true } or { secret: false }.`, 'bad-function')
+  }
+  return {
+    isAllSecret: secret === true,
+    of(value, name) {
+      if (typeof value === 'string' && isEncrypted(value)) {
+        throw new Refusal(
+          `${place} would get a value that SOPS encrypted for another place, where alone it can be decrypted. Set its clear text.`,
+          'sops',
+        )
+      }
+      const source = repo.trace.sourceOf(value, name)
+      const needed = stronger(source, (secret ?? isCredential(value, name)) ? SECRET : PLAIN)
+      if (needed.level > PLAIN.level) {
+        repo.secrets.add(value)
+        // It may be copied on without being read again.
+        repo.trace.add(value, needed, name, false)
+      }
+      return needed
+    },
   }
 }
 
