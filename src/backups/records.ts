@@ -66,8 +66,7 @@ export class Backup {
   /** The write that a record was saved for has certainly not happened in that way. */
   async retract(number: number): Promise<void> {
     this.retracted++
-    // Without this line, a restore finds that the object does not match the record, and says so.
-    await this.storage.append(`${JSON.stringify({ retracts: number })}\n`).catch(() => undefined)
+    await this.storage.append(`${JSON.stringify({ retracts: number })}\n`)
   }
 
   close(): void {

@@ -1,3 +1,4 @@
+import cloneDeepWith from 'lodash/cloneDeepWith.js'
 import countBy from 'lodash/countBy.js'
 import { describeObject } from '../cluster/types.js'
 import type { Logger } from '../errors-and-logs/logger.js'
@@ -94,8 +95,9 @@ export class ClusterSteps {
         )
       })
       for (const warning of result.warnings ?? []) logger.warn(warning)
-      objects = (result.objects ?? []).map((object) => withRedactedRemarks(object, redact))
-      outcome ??= judge({ ...result, problems: (result.problems ?? []).map(redact) }, options.dryRun, signal.aborted)
+      const told = repo ? withoutSecrets(result, redact) : result
+      objects = told.objects ?? []
+      outcome ??= judge(told, options.dryRun, signal.aborted)
     } catch (error) {
       const reason = redact(messageOf(error))
       const isInterrupted = error instanceof Refusal && error.code === 'interrupted'
@@ -151,9 +153,11 @@ function judge(
   return { status: 'incomplete', reason, ...facts, problems }
 }
 
-function withRedactedRemarks(object: ObjectResult, redact: (text: string) => string): ObjectResult {
-  const { note, error } = object
-  return { ...object, ...(note && { note: redact(note) }), ...(error && { error: redact(error) }) }
+/** A function may put what it has read from the values into any part of its result. */
+function withoutSecrets(result: ClusterResult, redact: (text: string) => string): ClusterResult {
+  return cloneDeepWith(result, (value: unknown, key) =>
+    typeof value === 'string' && key !== 'outcome' ? redact(value) : undefined,
+  ) as ClusterResult
 }
 
 /** Has no write method to call, and opens the values only when they are read. */

@@ -188,7 +188,7 @@ function planClusterSteps(input: PlanInput, named: Named[], reached: number): Pl
       }
     if (phase === 'before-sync')
       return isDeployed
-        ? { status: 'blocked', reason: 'It comes before the sync. Run without --phase, then deploy.' }
+        ? { status: 'deferred', reason: 'It comes before the sync. Run without --phase, then deploy.' }
         : undefined
     if (isDeployed || syncs) return undefined
     return {

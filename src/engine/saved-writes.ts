@@ -67,7 +67,12 @@ export class SavedWrites {
 
   /** Replaces a record with what turned out to be true. */
   async correct(record: number | undefined, image: BeforeImage | undefined): Promise<void> {
-    if (image) await this.target.backup?.save(image)
-    if (record !== undefined) await this.target.backup?.retract(record)
+    const { backup } = this.target
+    try {
+      if (image) await backup?.save(image)
+      if (record !== undefined) await backup?.retract(record)
+    } catch {
+      // The write itself is settled, and the old record stands. A restore sees what does not match it, and says so.
+    }
   }
 }

@@ -19,6 +19,7 @@ const functions = fileWith(
     let name = 'guessed'
     try { name = values.get('apps.a.name'); logger.warn('It is ' + values.get('apps.a.adminPassword')) } catch {}
     await cluster.create(MAPS, { metadata: { namespace: 'default', name } }).catch(() => {})
+    return { details: { login: values.get('apps.a.adminPassword') } }
   })
   export const hangs = defineClusterFunction(() => new Promise(() => writeFileSync(process.env.HOME + '/started', '')))
   export const hangsOnValues = defineValuesFunction(() => new Promise(() => {}))
@@ -118,6 +119,7 @@ describeCluster(
       expect(
         (await plane.request('GET', configMapPath('default'))).items.map(({ metadata }: any) => metadata.name),
       ).toEqual(['from-values'])
+      expect(report.steps[0].details).toEqual({ login: '***' })
       expect(report.cluster).toEqual({ server: plane.server, context: 'test' })
     })
 

@@ -58,7 +58,7 @@ test('an after-sync step runs only after a sync, or on the word that there was o
 test('--phase after-sync does not make up for what the deployment should have had', () => {
   const phase = 'after-sync'
 
-  expect(fates(planFor(['before', 'after'], { phase }))).toEqual(['1 blocked', '2 blocked'])
+  expect(fates(planFor(['before', 'after'], { phase }))).toEqual(['1 deferred', '2 blocked'])
   expect(fates(planFor(['edit', 'after'], { phase, ...at(0) }))).toEqual(['1 blocked', '2 blocked'])
   expect(fates(planFor(['before', 'after'], { phase }, { '1/before': { status: 'incomplete' } }))).toEqual(['2 runs'])
 })
