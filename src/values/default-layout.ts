@@ -17,12 +17,13 @@ export const DEFAULT_LAYOUT = {
   teamLabel: 'apl.io/teamId',
   dialect: 'yaml1.2',
   files: [
-    { file: 'env/apps/{name}.yaml', path: 'apps.{name}', kind: 'AplApp' },
-    { file: 'env/catalogs/{name}.yaml', path: 'catalogs.{name}', kind: 'AplCatalog' },
-    { file: 'env/databases/{name}.yaml', path: 'databases.{name}', kind: 'AplDatabase' },
+    { file: 'env/apps/{name}.yaml', path: 'apps.{name}', kind: 'AplApp', isShared: true },
+    { file: 'env/catalogs/{name}.yaml', path: 'catalogs.{name}', kind: 'AplCatalog', isShared: true },
+    { file: 'env/databases/{name}.yaml', path: 'databases.{name}', kind: 'AplDatabase', isShared: true },
     {
       file: 'env/settings/{name}.yaml',
       path: '{name}',
+      isShared: true,
       kind: {
         alerts: 'AplAlertSet',
         cluster: 'AplCluster',

@@ -34,6 +34,8 @@ export interface FileDescription {
   nameFrom?: 'file' | 'metadata' | undefined
   orderBy?: string | undefined
   secret?: boolean | undefined
+  /** Few, and needed by every deployment, so a broken one stops a migration that does not reach it. */
+  isShared?: boolean
 }
 
 export interface FileRule extends FileDescription {

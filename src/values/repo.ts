@@ -114,9 +114,9 @@ export class Repo {
     if (this.isOutOfOrder) this.reindex()
   }
 
-  /** Refuses a broken file among those that belong to no team. They are few, and a function may read any. */
+  /** Refuses a broken file among those that the layout wants read in every migration. */
   readSharedFiles(): void {
-    for (const rule of this.layout.rules.filter(({ file }) => !file.includes('{team}'))) {
+    for (const rule of this.layout.rules.filter(({ isShared }) => isShared)) {
       for (const pair of searchFiles({ ...this.context, decrypts: false }, startSearch(rule))) pair.peek([])
     }
   }
