@@ -53,12 +53,10 @@ function intentOf({ kind, hasStatus }: ServedKind, object: KubeObject): Value {
 function keepStoredVersions(crd: KubeObject, before: KubeObject | undefined): void {
   const { versions = [] } = (crd.spec ?? {}) as CrdSpec
   const storage = versions.find((version) => version.storage)?.name
-  if (storage === undefined) return
+  // The server takes a write of the status on trust.
+  if (storage === undefined || (before && !same(before.status as Value, crd.status as Value))) return
   const given = (childOf(crd.status as Value, 'storedVersions') ?? []) as string[]
-  const isStatusWrite = before !== undefined && !same(before.status as Value, crd.status as Value)
-  const storedVersions = isStatusWrite ? given : [...new Set([...given, storage])]
-  if (!storedVersions.includes(storage))
-    throw new Rejection(422, `status.storedVersions: Invalid value: must have the storage version ${storage}`)
+  const storedVersions = [...new Set([...given, storage])]
   const dropped = storedVersions.find((stored) => versions.every(({ name }) => name !== stored))
   if (dropped)
     throw new Rejection(422, `status.storedVersions: Invalid value: "${dropped}" must appear in spec.versions`)

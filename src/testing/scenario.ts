@@ -59,8 +59,9 @@ export function setUpRepo(scenario: Scenario): { store: MemoryStore; registry: R
   return { store, registry: Registry.parse('the registry', toYaml(layout ? { layout, changes } : { changes })) }
 }
 
+/** An encrypted file gives its ciphertext, so that a test which does not edit it needs no key. */
 export function valuesIn(store: MemoryStore, { layout }: Registry): ValueMap {
-  return new Repo(store, layout).get([]) as ValueMap
+  return new Repo(store, layout).getAsStored() as ValueMap
 }
 
 export function isAfterSync(migration: MigrationFunction | undefined): boolean {

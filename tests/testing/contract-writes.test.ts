@@ -149,7 +149,7 @@ function contract(open: () => ApiClient, hasControllers: boolean) {
     expect((await setVersions(switched)).status.storedVersions).toEqual(['v1beta1', 'v1'])
     await eventually(async () => expect((await patch(current, {})).metadata.resourceVersion).not.toBe(resourceVersion))
     await fails(setVersions(switched.slice(1)), 422)
-    await fails(trimTo('v1beta1'), 422)
+    expect((await trimTo('v1beta1')).status).toMatchObject({ storedVersions: ['v1beta1'] })
     await trimTo('v1')
     await setVersions(switched.slice(1))
 
