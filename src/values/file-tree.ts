@@ -62,12 +62,6 @@ export class FileTree {
     file.write(bytes)
   }
 
-  /** Whether this run has not created, moved or edited it. */
-  isAsStored(path: string): boolean {
-    const file = this.files.get(path)
-    return file ? file.storedAt === path && !file.isEdited : !this.vacated.has(path)
-  }
-
   create(path: string, asNew: NewFile = {}): RepoFile {
     const file = new RepoFile(this.store, this.layout, path, undefined, asNew)
     this.attach(path, file)
@@ -100,10 +94,11 @@ export class FileTree {
     const changes: FileChange[] = []
     const secrecyOf = (file: RepoFile): object => (file.protection.level > 0 ? { secret: true } : {})
     for (const [path, file] of this.files) {
-      if (this.isAsStored(path)) continue
       const isInPlace = file.storedAt === path
+      const { isEdited } = file
+      if (isInPlace && !isEdited) continue
       // A file that only moves needs no key.
-      const after = file.isEdited ? file.bytes() : file.asRead()
+      const after = isEdited ? file.bytes() : file.asRead()
       const before = (isInPlace ? file : this.vacated.get(path))?.asRead()
       if (before?.equals(after)) continue
       const movedFrom = isInPlace ? undefined : file.storedAt

@@ -9,8 +9,8 @@ import type { FileRule, Layout } from './layout.js'
 import { NewFiles } from './new-files.js'
 import { type Path, startsWith } from './path.js'
 import type { Needs } from './placement.js'
-import { PLAIN, type Protection, SECRET } from './protection.js'
-import type { Editable } from './repo-file.js'
+import { PLAIN, type Protection } from './protection.js'
+import type { Editable, ValuesFile } from './repo-file.js'
 import { SecretTrace } from './secret-trace.js'
 import { type KnownSecrets, masked } from './secrets.js'
 import { merge, SIDES, type Split } from './split.js'
@@ -24,10 +24,10 @@ export type Shape = 'map' | 'list' | 'scalar' | 'null'
 export interface DocumentOptions {
   /** Where it stands in the tree. */
   path: Path
-  document: Editable
+  name: string
+  file: ValuesFile
   /** It overrides another file, so the registry's operations give it no new key, and leave its nulls. */
   override: boolean
-  secret: boolean
   logger?: Logger | undefined
 }
 
@@ -213,18 +213,9 @@ export class Repo {
   }
 }
 
-function pairOfDocument(context: SearchContext, { path, document, secret }: DocumentOptions): FilePair {
-  const { name: file } = document
-  const rule = { file, path: '', steps: path.map(String), isItem: false, segments: [], hasCompanion: false }
-  const main = {
-    get value(): Value {
-      return document.value
-    },
-    isLocked: false,
-    protection: secret ? { ...SECRET, file } : PLAIN,
-    open: () => document,
-  }
-  return new FilePair(context, rule, file, {}, { main })
+function pairOfDocument(context: SearchContext, { path, name, file }: DocumentOptions): FilePair {
+  const rule = { file: name, path: '', steps: path.map(String), isItem: false, segments: [], hasCompanion: false }
+  return new FilePair(context, rule, name, {}, { main: file })
 }
 
 /** Puts a node together from what `read` gives of each pair in it. */
