@@ -50,6 +50,11 @@ export function isEncrypted(text: string): boolean {
   return text.startsWith('ENC[AES256_GCM,')
 }
 
+/** Narrower than `looksSecret`: a URL with a password, or a private key. */
+export function holdsCredential(text: string): boolean {
+  return /:\/\/[^/\s:@]*:[^/\s@]+@|PRIVATE KEY-----/.test(text)
+}
+
 export function looksSecret(value: Value): boolean {
   return typeof value === 'string' && (value.search(SECRET_IN_TEXT) !== -1 || SECRET_SETTING.test(value))
 }
