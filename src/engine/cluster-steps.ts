@@ -86,14 +86,13 @@ export class ClusterSteps {
       void cluster.close(new Refusal(NEEDS_VALUES, 'ruled-out'))
       throw new Refusal(NEEDS_VALUES, 'ruled-out')
     })
+    const run = async (stepSignal: AbortSignal): Promise<ClusterResult> => {
+      cluster.endWaitsOn(stepSignal)
+      const result = await clusterFunction.run({ cluster, values, options, logger, signal: stepSignal })
+      return (result as ClusterResult | undefined) ?? {}
+    }
     try {
-      const result = await withinTimeLimit(this.request, async (stepSignal) => {
-        cluster.endWaitsOn(stepSignal)
-        return (
-          ((await clusterFunction.run({ cluster, values, options, logger, signal: stepSignal })) as
-            ClusterResult | undefined) ?? {}
-        )
-      })
+      const result = await withinTimeLimit(this.request, run, () => cluster.isWriting)
       for (const warning of result.warnings ?? []) logger.warn(warning)
       const told = repo ? withoutSecrets(result, redact) : result
       objects = told.objects ?? []

@@ -53,6 +53,10 @@ export class RecordingCluster implements Cluster {
     return [...this.noted.values()]
   }
 
+  get isWriting(): boolean {
+    return this.writes.isBusy
+  }
+
   endWaitsOn(signal: AbortSignal): void {
     this.signal = signal
   }

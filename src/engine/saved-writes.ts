@@ -27,6 +27,10 @@ export class SavedWrites {
 
   constructor(private readonly target: WriteTarget) {}
 
+  get isBusy(): boolean {
+    return this.inHand.size > 0
+  }
+
   async track<T>(write: () => Promise<T>): Promise<T> {
     const work = write()
     this.inHand.add(work)

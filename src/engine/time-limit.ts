@@ -1,8 +1,9 @@
 import { Refusal } from '../errors-and-logs/refusal.js'
 
-export const DEFAULT_STEP_TIMEOUT_MS = 30 * 60_000
-// Time for a function to finish the object in hand, well within the 30 s that Kubernetes gives a pod.
-const GRACE_MS = 10_000
+const DEFAULT_STEP_TIMEOUT_MS = 30 * 60_000
+const GRACE_MS = 3000
+// For a function that is still writing the object in hand. In all, well within the 30 s that Kubernetes gives a pod.
+const MOST_GRACE_PERIODS = 6
 
 export interface TimeLimit {
   stepTimeoutMs?: number | undefined
@@ -13,41 +14,35 @@ export interface TimeLimit {
 export async function withinTimeLimit<T>(
   { stepTimeoutMs = DEFAULT_STEP_TIMEOUT_MS, signal }: TimeLimit,
   run: (signal: AbortSignal) => T | Promise<T>,
+  isWriting: () => boolean = () => false,
 ): Promise<T> {
   const stop = new AbortController()
-  const timers: NodeJS.Timeout[] = []
   let giveUp: (refusal: Refusal) => void = () => undefined
   const givenUp = new Promise<never>((_, reject) => (giveUp = reject))
-  const giveUpAfter = (milliseconds: number, refusal: () => Refusal): void => {
-    timers.push(
-      setTimeout(() => {
-        giveUp(refusal())
-        stop.abort()
-      }, milliseconds),
-    )
-  }
-  const interrupt = (): void => {
+
+  const deadline = setTimeout(() => {
+    const message = `It did not finish within ${stepTimeoutMs / 1000} s. Find what it waits for, or raise --step-timeout.`
+    giveUp(new Refusal(message, 'timeout'))
     stop.abort()
-    giveUpAfter(
-      GRACE_MS,
-      () => new Refusal('The run was interrupted, and the function did not stop. Run again.', 'interrupted'),
-    )
+  }, stepTimeoutMs)
+
+  let grace: NodeJS.Timeout | undefined
+  const interrupt = (): void => {
+    let periods = 0
+    stop.abort()
+    grace = setInterval(() => {
+      if (++periods < MOST_GRACE_PERIODS && isWriting()) return
+      giveUp(new Refusal('The run was interrupted, and the function did not stop. Run again.', 'interrupted'))
+    }, GRACE_MS)
   }
 
-  giveUpAfter(
-    stepTimeoutMs,
-    () =>
-      new Refusal(
-        `It did not finish within ${stepTimeoutMs / 1000} s. Find what it waits for, or raise --step-timeout.`,
-        'timeout',
-      ),
-  )
   if (signal.aborted) interrupt()
   signal.addEventListener('abort', interrupt)
   try {
     return await Promise.race([givenUp, run(stop.signal)])
   } finally {
     signal.removeEventListener('abort', interrupt)
-    timers.forEach(clearTimeout)
+    clearTimeout(deadline)
+    clearInterval(grace)
   }
 }

@@ -159,7 +159,7 @@ describeCluster(
       const HOME = folderWith()
       const run = specshift(['migrate', ...reaching(), ...args, '-o', 'json'], { env: { HOME } })
       await eventually(() => expect(existsSync(join(HOME, 'started'))).toBe(true))
-      run.kill('SIGTERM')
+      process.kill(run.pid!, 'SIGTERM')
 
       expect([(await run).exitCode, statuses(JSON.parse((await run).stdout))]).toEqual([1, ['1 incomplete']])
     })

@@ -275,7 +275,7 @@ describeCluster(
 
     test('backups in the cluster take only the right to create Secrets, and hold more than one Secret can', async () => {
       await newNamespace(plane, `${space}-state`)
-      const data = { noise: randomBytes(780_000).toString('base64') }
+      const data = { noise: randomBytes(786_000).toString('base64') }
       await make('large', data)
       const token = await tokenWith(plane, space, [
         { apiGroups: [''], resources: ['configmaps', 'namespaces'], verbs: ['*'] },
