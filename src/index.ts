@@ -14,6 +14,7 @@ export type {
   ValuesContext,
 } from './engine/functions.js'
 export type { FileReport, MigrationReport, StepReport, StepStatus } from './engine/report.js'
+export type { Files } from './engine/values/files-view.js'
 export type { Values } from './engine/values/values-view.js'
 export type { Logger } from './errors-and-logs/logger.js'
 export { Refusal } from './errors-and-logs/refusal.js'

@@ -3,6 +3,7 @@ import type { Cluster, ClusterReader } from '../cluster/types.js'
 import type { Logger } from '../errors-and-logs/logger.js'
 import { Refusal } from '../errors-and-logs/refusal.js'
 import type { Value } from '../yaml/value.js'
+import type { Files } from './values/files-view.js'
 import type { Values } from './values/values-view.js'
 
 export const PHASES = ['before-sync', 'after-sync'] as const
@@ -15,6 +16,8 @@ export type ReadonlyValues = Pick<Values, 'get' | 'has' | 'match' | 'teams'>
 
 export interface ValuesContext {
   values: Values
+  /** The repo's files outside the layout. */
+  files: Files
   /** With `layout.documents`, the one that `values` holds. */
   document?: { file: string; line: number; path: string; override: boolean }
   logger: Logger
