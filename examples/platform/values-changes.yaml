@@ -1,0 +1,15 @@
+layout:
+  versionFile: platform.yaml
+  versionPath: specVersion
+  files:
+    - { file: platform.yaml, path: '' }
+
+changes:
+  - version: 2
+    customFunctions: [generateQueuePassword, storeQueuePassword]
+  - version: 3
+    customFunctions: [recreateQueue]
+  - version: 4
+    customFunctions: [rewriteRoutes]
+  - version: 5
+    customFunctions: [restartOldSidecars]

@@ -1,0 +1,5 @@
+specVersion: 1
+namespace: platform
+provider: acme # Decides the storage classes.
+queue:
+  replicas: 2
