@@ -1,48 +1,77 @@
-import type { ApiClient } from '../cluster/client.js'
-import type { Cluster } from '../cluster/types.js'
-import type { Logger } from '../errors-and-logs/logger.js'
-import type { Backup } from './backup.js'
-import { diagnoseLastApplied } from './diagnose.js'
-import { DEFAULT_THRESHOLD } from './measure.js'
+import { type Cluster, describeObject } from '../cluster/types.js'
+import { ApplicationCure, type ApplicationChange } from './argocd/application-cure.js'
+import { Applications } from './argocd/applications.js'
+import { ANNOTATION_LIMIT, annotationBytes } from './measure.js'
+import type { ObjectReport } from './object-report.js'
 import { scopeFor } from './scope.js'
-import type { SweepSettings } from './settings.js'
-import { sweep, type SweepReport } from './sweep.js'
+import { checkSettings, type ScopeSettings, type SweepSettings } from './settings.js'
+import { Survey, type SurveyOptions } from './survey.js'
+import { Sweep, type SweepOptions } from './sweep.js'
 
-export interface CureOptions {
-  dryRun: boolean
-  concurrency: number
-  logger: Logger
-  signal: AbortSignal
-  backup?: Backup | undefined
-}
-
-export interface CureReport extends SweepReport {
-  /** Work that is left, which another sweep would not do. */
+export interface CureReport {
+  scanned: number
+  objects: ObjectReport[]
+  applications: ApplicationChange[]
+  /** What could not be seen or done. The same sweep is still owed. */
+  problems: string[]
+  /** What else there is to know, or to do by other means. */
   warnings: string[]
+  /** False where anything that the sweep was run for is known to be left. */
+  isCured: boolean
 }
 
 /** Frees the objects in scope, and sees to the Argo CD Applications that were stuck on them. */
 export async function sweepAndCure(
   cluster: Cluster,
   settings: SweepSettings,
-  options: CureOptions,
+  options: SweepOptions,
 ): Promise<CureReport> {
-  const { threshold = DEFAULT_THRESHOLD, handOverTo, leaveAlone = [] } = settings
-  const { scope, unseen } = await scopeFor(cluster as ApiClient, settings)
-  const report = await sweep(cluster, {
-    ...options,
-    scope,
-    threshold,
-    handOverTo,
-    reasonToKeep: ({ metadata }) => {
-      const { diagnosis, writer } = diagnoseLastApplied(metadata)
-      return diagnosis !== 'leftover' &&
-        leaveAlone.some(
-          ({ namespace, name }) => name === metadata.name && (namespace ?? undefined) === metadata.namespace,
-        )
-        ? `Its annotation keeps coming back, written by ${writer}, and is left in place. "specshift scan" gives the remedy.`
-        : undefined
-    },
-  })
-  return { ...report, problems: [...unseen, ...report.problems], warnings: [] }
+  checkSettings(settings)
+  const scope = await scopeFor(cluster, settings)
+  const applications = await new Applications(cluster).read(options.signal)
+  const argoCd = new ApplicationCure(cluster, applications, settings, options)
+  const sweep = new Sweep(cluster, argoCd, settings, options)
+  const signal = AbortSignal.any([options.signal, sweep.givingUp.signal])
+  const survey = new Survey(cluster, scope, settings, { logger: options.logger, signal })
+
+  const objects = await sweep.run(survey.found(applications, sweep.interest), () => survey.seen)
+  const changes = await argoCd.finish()
+  if (settings.enableArgocdSsa && changes.length === 0 && !applications.unread)
+    options.logger.info('No Argo CD Application owns an affected object.')
+
+  const problems = [...survey.problems, ...argoCd.problems]
+  const warnings = [...survey.warnings, ...sweep.warnings, ...argoCd.warnings]
+  const { unread } = applications
+  if (unread) {
+    const isOwed = !unread.isForbidden || settings.enableArgocdSsa === true || settings.wait === true
+    const fix = unread.isForbidden
+      ? ' Grant "get", "list" and "patch" on applications.argoproj.io, and sweep again.'
+      : ''
+    const messages = isOwed ? problems : warnings
+    messages.push(`${unread.message} A sync that failed with "Too long" stays failed until it is started again.${fix}`)
+  }
+  for (const found of survey.ofOtherKinds) {
+    warnings.push(
+      `Application ${found.failure?.application.name ?? ''} is stuck on ${describeObject(found.type.kind, found.metadata)}, whose kind was not swept. Add its kind to --kinds, or see what a scan gives for it.`,
+    )
+  }
+  const isHandOverInVain = sweep.withoutDonor > 0 && !objects.some(({ handedOver }) => handedOver)
+  if (isHandOverInVain) warnings.push('Nothing was handed over: the large objects have other owners.')
+  const isCured =
+    problems.length + survey.ofOtherKinds.length === 0 &&
+    !isHandOverInVain &&
+    [...objects, ...changes].every(({ error }) => error === undefined)
+  return { scanned: survey.seen, objects, applications: changes, problems, warnings, isCured }
+}
+
+/** The headroom of the fullest object, or nothing where some could not be seen. */
+export async function leastHeadroom(
+  cluster: Cluster,
+  settings: ScopeSettings,
+  options: SurveyOptions,
+): Promise<number | undefined> {
+  const survey = new Survey(cluster, await scopeFor(cluster, settings), settings, options)
+  let most = 0
+  for await (const { object } of survey.listed(() => false)) most = Math.max(most, annotationBytes(object.metadata))
+  return survey.problems.length > 0 || options.signal.aborted ? undefined : ANNOTATION_LIMIT - most
 }

@@ -4,41 +4,43 @@ import { type Field, fieldsIn, without } from './field-set.js'
 import { largestKey, LAST_APPLIED } from './measure.js'
 import type { Diagnosis } from './object-report.js'
 import {
+  ANNOTATIONS,
   ARGO_CD_MANAGERS,
-  CLAIM,
+  FLUX_MANAGERS,
   holds,
+  isClaiming,
   isClientSideApply,
   isServerSideApply,
   isUpdate,
   KUBECTL_CLIENT_SIDE,
 } from './ownership.js'
 
-const DEPLOYERS = ['kubectl', 'helm', 'kustomize-controller', 'helm-controller', 'Terraform', ...ARGO_CD_MANAGERS]
+const DEPLOYERS = ['kubectl', 'helm', 'Terraform', ...FLUX_MANAGERS, ...ARGO_CD_MANAGERS]
 
 export interface Finding {
   diagnosis: Diagnosis
   writer: string
 }
 
-export function diagnose(metadata: ObjectMeta): Finding {
-  const key = largestKey(metadata)
-  if (key === LAST_APPLIED) return diagnoseLastApplied(metadata)
-  const owner = metadata.managedFields?.find((entry) => holds(entry, ['f:metadata', 'f:annotations', `f:${key}`]))
-  return { diagnosis: 'other-key', writer: owner?.manager ?? 'unknown' }
+export function diagnoseOtherKey(metadata: ObjectMeta): Finding {
+  const field = [...ANNOTATIONS, `f:${largestKey(metadata)}`]
+  return {
+    diagnosis: 'other-key',
+    writer: metadata.managedFields?.find((entry) => holds(entry, field))?.manager ?? 'unknown',
+  }
 }
 
 /** Whether the last-applied annotation will come back once it is removed. */
 export function diagnoseLastApplied(metadata: ObjectMeta): Finding {
   const entries = metadata.managedFields ?? []
   const known = entries.filter(isClientSideApply)
-  const clientSide = newest(
-    known.length > 0 ? known : entries.filter((entry) => isUpdate(entry) && holds(entry, CLAIM)),
-  )
+  const clientSide = newest(known.length > 0 ? known : entries.filter(isClaiming))
   const serverSide = entries.filter((entry) => isServerSideApply(entry) && appliesTheManifest(entry, metadata))
 
   const argo = serverSide.find(({ manager = '' }) => ARGO_CD_MANAGERS.includes(manager))
-  // The affected releases refresh kubectl's entry on every sync, so its time says nothing.
-  if (argo && hasKubectlEntry(metadata)) return { diagnosis: 'argocd-migration', writer: argo.manager ?? 'unknown' }
+  // Some releases of Argo CD refresh kubectl's entry on every sync, so its time says nothing.
+  if (argo && clientSide?.manager === KUBECTL_CLIENT_SIDE)
+    return { diagnosis: 'leftover', writer: argo.manager ?? 'unknown' }
 
   const applier = newest(serverSide)
   if (applier && (!clientSide || cameAfter(applier, clientSide)))
@@ -47,10 +49,6 @@ export function diagnoseLastApplied(metadata: ObjectMeta): Finding {
   const helm = entries.find((entry) => isUpdate(entry) && entry.manager === 'helm')
   if (helm && (!clientSide || cameAfter(helm, clientSide))) return { diagnosis: 'leftover', writer: 'helm' }
   return { diagnosis: 'client-side', writer: clientSide?.manager ?? 'unknown' }
-}
-
-export function hasKubectlEntry({ managedFields = [] }: ObjectMeta): boolean {
-  return managedFields.some((entry) => isUpdate(entry) && entry.manager === KUBECTL_CLIENT_SIDE)
 }
 
 /** An apply that changed nothing has no time, and can only have come after whatever wrote the values. */
@@ -70,21 +68,23 @@ function cameAfter(later: ManagedFieldsEntry, earlier: ManagedFieldsEntry): bool
 }
 
 /** Tells a deployer from a controller that only adds a field of its own, such as a CA bundle. */
-function appliesTheManifest(entry: ManagedFieldsEntry, { annotations }: ObjectMeta): boolean {
+function appliesTheManifest(entry: ManagedFieldsEntry, metadata: ObjectMeta): boolean {
   if (DEPLOYERS.includes(entry.manager ?? '')) return true
-  const manifest = parseManifest(annotations?.[LAST_APPLIED])
+  const manifest = manifestOf(metadata)
   const payload = fieldsIn(entry.fieldsV1).filter((field) => field[0] !== 'f:metadata' && !field.includes('f:caBundle'))
   return payload.some((field) => manifest === undefined || sets(manifest, field))
 }
 
-function sets(value: Value | undefined, [step, ...deeper]: Field): boolean {
+export function sets(value: Value | undefined, [step, ...deeper]: Field): boolean {
   if (step === undefined || !isMap(value)) return value !== undefined
   return sets(childOf(value, step.slice(2)), deeper)
 }
 
-function parseManifest(text = ''): Value | undefined {
+/** What the annotation says was applied. */
+export function manifestOf({ annotations }: ObjectMeta): Value | undefined {
+  const text = annotations?.[LAST_APPLIED]
   try {
-    return JSON.parse(text) as Value
+    return text === undefined ? undefined : (JSON.parse(text) as Value)
   } catch {
     return undefined
   }

@@ -11,6 +11,18 @@ export function fieldsIn(set: FieldSet | undefined, above: Field = []): Field[] 
   })
 }
 
+const NOT_CONTENT = ['f:metadata', 'f:status']
+const CONTAINERS = ['f:spec', 'f:data', 'f:binaryData']
+
+/** The fields that hold the object's own values, and not the maps around them. */
+export function contentIn(set: FieldSet | undefined, above: Field = []): Field[] {
+  return Object.entries(set ?? {}).flatMap(([step, below]) => {
+    if (step === '.' || (above.length === 0 && NOT_CONTENT.includes(step))) return []
+    const isValue = Object.keys(below).length === 0 && (above.length > 0 || !CONTAINERS.includes(step))
+    return isValue ? [[...above, step]] : contentIn(below, [...above, step])
+  })
+}
+
 export function toFieldSet(fields: Field[]): FieldSet {
   const root: FieldSet = {}
   const members = fields.map((field) => field.reduce((set, step) => (set[step] ??= {}), root))

@@ -26,3 +26,7 @@ export function largestKey({ annotations = {} }: Annotated): string {
   const sizes = Object.entries(annotations).map(([key, value]) => ({ key, bytes: Buffer.byteLength(key + value) }))
   return sizes.sort((left, right) => right.bytes - left.bytes)[0]?.key ?? ''
 }
+
+export function isOptedOut({ annotations }: Annotated): boolean {
+  return annotations?.[OPT_OUT] === 'true'
+}

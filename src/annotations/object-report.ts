@@ -1,8 +1,10 @@
 import type { ObjectMeta } from '../cluster/types.js'
 import { ANNOTATION_LIMIT, annotationBytes } from './measure.js'
 
-export type Outcome = 'stripped' | 'would-strip' | 'restored' | 'patched' | 'gone' | 'skipped' | 'failed'
-export type Diagnosis = 'leftover' | 'client-side' | 'argocd-migration' | 'other-key'
+export type Outcome =
+  'stripped' | 'would-strip' | 'outlined' | 'would-outline' | 'restored' | 'patched' | 'gone' | 'skipped' | 'failed'
+export type Diagnosis =
+  'leftover' | 'client-side' | 'argocd-migration' | 'other-key' | 'too-large' | 'needs-hand-over' | 'fine'
 
 export interface ObjectReport {
   kind: string
@@ -19,6 +21,8 @@ export interface ObjectReport {
   freedBytes?: number
   /** The fields that went, or would go, to another manager. */
   handedOver?: string[]
+  /** That manager. */
+  heir?: string
   /** Why it was skipped, or what else there is to know. */
   note?: string
   error?: string
@@ -41,6 +45,9 @@ export function byHeadroom(left: ObjectReport, right: ObjectReport): number {
 }
 
 const QUOTED_LENGTH = 20
+/** The server's own words for a write that it refuses, which name the kind and the user as a manifest might. */
+const STOCK_WORDS =
+  /^[\w.-]+ "[^"]*" is (?:forbidden|invalid): (?:User "[^"]*" cannot \w+ resource "[^"]*" in API group "[^"]*")?/
 
 /** A server's message, cut where it starts to quote the object, as an admission policy's may. */
 export function withoutContent(message: string, { name, namespace = '', annotations = {} }: ObjectMeta): string {
@@ -51,7 +58,7 @@ export function withoutContent(message: string, { name, namespace = '', annotati
     (text, word) => (word ? text.replaceAll(word, '\0'.repeat(word.length)) : text),
     message,
   )
-  for (let at = 0; at < end && at + QUOTED_LENGTH <= blanked.length; at++) {
+  for (let at = STOCK_WORDS.exec(message)?.[0].length ?? 0; at < end && at + QUOTED_LENGTH <= blanked.length; at++) {
     if (values.some((value) => value.includes(blanked.slice(at, at + QUOTED_LENGTH)))) end = at
   }
   return end === message.length ? message : `${message.slice(0, end)}[object content withheld]`

@@ -13,8 +13,12 @@ export const CLAIM: Field = [...ANNOTATIONS, `f:${LAST_APPLIED}`]
 export const PARKED_CLAIM: Field = [...ANNOTATIONS, 'f:specshift/parked-claim-v1']
 
 export const KUBECTL_CLIENT_SIDE = 'kubectl-client-side-apply'
-export const ARGO_CD_MANAGERS = ['argocd-controller', 'argocd-application-controller']
-const CLIENT_SIDE_MANAGERS = [KUBECTL_CLIENT_SIDE, 'kubectl', 'HashiCorp', ...ARGO_CD_MANAGERS]
+export const ARGO_CD_MANAGER = 'argocd-controller'
+export const ARGO_CD_MANAGERS = [ARGO_CD_MANAGER, 'argocd-application-controller']
+export const FLUX_MANAGERS = ['kustomize-controller', 'helm-controller']
+/** Terraform's kubectl provider, which is `kubectl` once it applies server-side. */
+export const TERRAFORM_CLIENT_SIDE = 'HashiCorp'
+const CLIENT_SIDE_MANAGERS = [KUBECTL_CLIENT_SIDE, 'kubectl', TERRAFORM_CLIENT_SIDE, ...ARGO_CD_MANAGERS]
 // These also stand for writes that were no apply. Only the claim shows that one was.
 const CLIENT_SIDE_IF_CLAIMING = ['before-first-apply', 'kubectl-create']
 
@@ -31,13 +35,16 @@ export function isServerSideApply(entry: ManagedFieldsEntry): boolean {
   return entry.operation === 'Apply' && !entry.subresource && entry.manager !== 'kubectl-last-applied'
 }
 
+export function isClaiming(entry: ManagedFieldsEntry): boolean {
+  return isUpdate(entry) && (holds(entry, CLAIM) || holds(entry, PARKED_CLAIM))
+}
+
 /** By name, because a controller or `kubectl edit` can come to hold the claim as well. */
 export function isClientSideApply(entry: ManagedFieldsEntry): boolean {
   const { manager = '' } = entry
-  const isClaiming = holds(entry, CLAIM) || holds(entry, PARKED_CLAIM)
   return (
     isUpdate(entry) &&
-    (CLIENT_SIDE_MANAGERS.includes(manager) || (CLIENT_SIDE_IF_CLAIMING.includes(manager) && isClaiming))
+    (CLIENT_SIDE_MANAGERS.includes(manager) || (CLIENT_SIDE_IF_CLAIMING.includes(manager) && isClaiming(entry)))
   )
 }
 
@@ -47,13 +54,22 @@ function replacing(entry: ManagedFieldsEntry, from: Field, to: Field[]): Managed
     : entry
 }
 
+/** A claim serves to find the other fields of its manager, so it can matter only while there are some. */
+export function claimMatters(entries: ManagedFieldsEntry[]): boolean {
+  const maps = ['f:spec', 'f:data', 'f:metadata'].map((top) => [top])
+  const ownsMore = ({ fieldsV1 }: ManagedFieldsEntry): boolean =>
+    without(fieldsIn(fieldsV1), [CLAIM, ANNOTATIONS, ['f:metadata', 'f:labels'], ...maps]).length > 0
+  return entries.some((entry) => isClaiming(entry) && ownsMore(entry))
+}
+
 export function parkClaim(entries: ManagedFieldsEntry[]): ManagedFieldsEntry[] {
   return entries.map((entry) => (isUpdate(entry) ? replacing(entry, CLAIM, [PARKED_CLAIM]) : entry))
 }
 
-/** Where the annotation is back, its writer has made a claim of its own. */
-export function unparkClaim(entries: ManagedFieldsEntry[], annotationIsBack: boolean): ManagedFieldsEntry[] {
-  return entries.map((entry) => replacing(entry, PARKED_CLAIM, annotationIsBack ? [] : [CLAIM]))
+/** Where a writer has put the annotation back, it has made a claim of its own. A webhook makes none. */
+export function unparkClaim(entries: ManagedFieldsEntry[]): ManagedFieldsEntry[] {
+  const isClaimed = entries.some((entry) => isUpdate(entry) && holds(entry, CLAIM))
+  return entries.map((entry) => replacing(entry, PARKED_CLAIM, isClaimed ? [] : [CLAIM]))
 }
 
 export function hasParkedClaim(entries: ManagedFieldsEntry[] = []): boolean {
@@ -65,12 +81,22 @@ export interface HandOver {
   moved: string[]
 }
 
-/** Makes the client-side appliers' fields the heir's, as if it had applied them server-side. */
-export function handOver(entries: ManagedFieldsEntry[], heir: string): HandOver | undefined {
+export function isEntryOf(heir: string, entry: ManagedFieldsEntry): boolean {
+  return isServerSideApply(entry) && entry.manager === heir
+}
+
+export function isDonor(entry: ManagedFieldsEntry, heir: string, named: string[]): boolean {
+  return (
+    isClientSideApply(entry) || (named.includes(entry.manager ?? '') && !entry.subresource && !isEntryOf(heir, entry))
+  )
+}
+
+/** Makes the fields of the client-side appliers, and of `named`, the heir's, as if it had applied them server-side. */
+export function handOver(entries: ManagedFieldsEntry[], heir: string, named: string[] = []): HandOver | undefined {
   const donors = entries
-    .filter(isClientSideApply)
+    .filter((entry) => isDonor(entry, heir, named))
     .sort((left, right) => (right.time ?? '').localeCompare(left.time ?? ''))
-  const target = entries.find((entry) => isServerSideApply(entry) && entry.manager === heir) ?? donors[0]
+  const target = entries.find((entry) => isEntryOf(heir, entry)) ?? donors[0]
   if (!target || donors.length === 0) return undefined
 
   // Fields under another apiVersion may be spelt differently. They are released, which deletes nothing.

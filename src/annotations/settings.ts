@@ -1,4 +1,4 @@
-import type { ObjectName } from '../cluster/types.js'
+import { Refusal } from '../errors-and-logs/refusal.js'
 
 /** Which objects a scan or a sweep looks at. By default, every CRD and ConfigMap. */
 export interface ScopeSettings {
@@ -12,6 +12,8 @@ export interface ScopeSettings {
   excludeNamespace?: string[] | undefined
   /** Only these, whatever their size. Each is KIND/NAME. */
   objects?: string[] | undefined
+  /** Where a named object is, if no namespace is given. */
+  contextNamespace?: string | undefined
 }
 
 /** What the `sweep` command, version 72 and the operator's periodic sweep are told. It is plain data. */
@@ -24,5 +26,14 @@ export interface SweepSettings extends ScopeSettings {
   wait?: boolean | undefined
   waitTimeoutMs?: number | undefined
   /** Objects whose writer keeps putting the annotation back. Each is skipped until its annotation is a leftover. */
-  leaveAlone?: (Pick<ObjectName, 'name'> & { kind: string; namespace?: string | null | undefined })[] | undefined
+  leaveAlone?: { kind: string; namespace?: string | null | undefined; name: string }[] | undefined
+}
+
+export function checkSettings({ handOverTo, handOverFrom, wait, waitTimeoutMs }: SweepSettings): void {
+  if (handOverFrom !== undefined && handOverTo === undefined)
+    throw new Refusal(
+      '--hand-over-from needs --hand-over-to, which names the manager that gets the fields.',
+      'bad-option',
+    )
+  if (waitTimeoutMs !== undefined && !wait) throw new Refusal('--wait-timeout needs --wait.', 'bad-option')
 }

@@ -2,46 +2,35 @@ import { ApiError, hasReason } from '../cluster/api-error.js'
 import { unchangedSince } from '../cluster/client.js'
 import type { Cluster, JsonPatchOperation, KubeObject, ManagedFieldsEntry, ResourceType } from '../cluster/types.js'
 import { Refusal } from '../errors-and-logs/refusal.js'
-import type { Backup } from './backup.js'
-import { diagnoseLastApplied } from './diagnose.js'
-import { LAST_APPLIED, LAST_APPLIED_POINTER, lastAppliedBytes, OPT_OUT } from './measure.js'
-import { type ObjectReport, reportOn, withoutContent } from './object-report.js'
-import { type HandOver, handOver, hasParkedClaim, isClientSideApply, parkClaim, unparkClaim } from './ownership.js'
+import { LAST_APPLIED, LAST_APPLIED_POINTER, lastAppliedBytes } from './measure.js'
+import { type ObjectReport, withoutContent } from './object-report.js'
+import { hasParkedClaim, parkClaim, unparkClaim } from './ownership.js'
+import type { Treatment } from './treatment.js'
 
 export const MAX_CONFLICTS = 6
 export const METADATA = { metadataOnly: true }
 
 export interface StripOptions {
-  threshold: number
   dryRun: boolean
-  backup?: Backup | undefined
-  handOverTo?: string | undefined
-  /** A reason to leave an oversized annotation where it is. */
-  reasonToKeep?: ((object: KubeObject) => string | undefined) | undefined
+  decide: (object: KubeObject) => Treatment
 }
 
-/** Whether the metadata alone suggests that `strip` has work to do. */
-export function isCandidate({ metadata }: KubeObject, { threshold, handOverTo }: StripOptions): boolean {
-  const bytes = lastAppliedBytes(metadata)
-  const mayNeedHeir =
-    handOverTo !== undefined && bytes === 0 && metadata.managedFields?.some(isClientSideApply) === true
-  return bytes > threshold || mayNeedHeir || hasParkedClaim(metadata.managedFields)
-}
+export type StripResult = Pick<ObjectReport, 'outcome' | 'freedBytes' | 'handedOver' | 'heir' | 'note' | 'error'>
+
+type Write = Extract<Treatment, { action: 'strip' | 'outline' | 'hand-over' }>
 
 export function replaceManagedFields(entries: ManagedFieldsEntry[]): JsonPatchOperation {
   // To the server an empty list means "leave as it is", and one empty entry means "none".
   return { op: 'add', path: '/metadata/managedFields', value: entries.length > 0 ? entries : [{}] }
 }
 
-type Result = Pick<ObjectReport, 'outcome' | 'freedBytes' | 'handedOver' | 'note' | 'error'>
-
 /** Takes one object to its swept state. Every write is guarded, and after a race it decides again from a fresh read. */
 export class Strip {
   /** Whether the API server has stopped answering. */
   lostContact = false
-  private result: Result | undefined
-  /** What a patch that got no clear answer would have achieved. */
-  private unconfirmed: Result | undefined
+  private result: StripResult | undefined
+  /** What a patch that got no clear answer would have achieved, and the annotation that it would have left. */
+  private unconfirmed: { result: StripResult; annotation: string | undefined } | undefined
 
   constructor(
     private readonly cluster: Cluster,
@@ -50,35 +39,29 @@ export class Strip {
     private readonly options: StripOptions,
   ) {}
 
-  /** Nothing where a closer look shows that there was nothing to do. */
-  async run(): Promise<ObjectReport | undefined> {
+  /** Nothing where there was nothing to do. */
+  async run(): Promise<StripResult | undefined> {
     const { metadata } = this.object
-    const isOversized = lastAppliedBytes(metadata) > this.options.threshold
-    const found = { ...reportOn(this.type.kind, metadata), ...(isOversized && diagnoseLastApplied(metadata)) }
     try {
-      const result = await this.converge()
-      if (result) return { ...found, ...result }
-      return isOversized
-        ? { ...found, outcome: 'skipped', note: 'Already clean: something else changed it first.' }
-        : undefined
+      return await this.converge()
     } catch (error) {
       if (!(error instanceof Refusal)) throw error
       this.lostContact = hasReason(error, 'unreachable', 'timeout')
-      const isHalfDone = this.result?.outcome === 'stripped' || hasParkedClaim(this.object.metadata.managedFields)
+      const now = this.object.metadata
       const isUnclear = error instanceof ApiError && error.mayHaveApplied
-      const state = isHalfDone
-        ? 'The annotation is removed, and the next run will put its ownership back. '
+      const state = hasParkedClaim(now.managedFields)
+        ? `${lastAppliedBytes(now) === 0 ? 'The annotation is removed, and the' : 'The'} next run will put its ownership back. `
         : isUnclear
           ? 'The patch may have been applied; the next run will settle it. '
           : ''
-      return { ...found, outcome: 'failed', error: state + withoutContent(error.message, metadata) }
+      return { outcome: 'failed', error: state + withoutContent(error.message, metadata) }
     }
   }
 
-  private async converge(): Promise<Result | undefined> {
+  private async converge(): Promise<StripResult | undefined> {
     for (let conflicts = 1; ; conflicts++) {
       try {
-        await this.removeAnnotation()
+        await this.treat()
         await this.returnClaim()
         return this.result
       } catch (error) {
@@ -90,100 +73,79 @@ export class Strip {
         const isUnchanged = current.metadata.resourceVersion === this.object.metadata.resourceVersion
         if ((isUnchanged && error.reason === 'invalid') || conflicts === MAX_CONFLICTS) throw error
         const isSameObject = current.metadata.uid === this.object.metadata.uid
-        const wasApplied = isSameObject && error.mayHaveApplied && lastAppliedBytes(current.metadata) === 0
-        this.result = wasApplied ? this.unconfirmed : isSameObject ? this.result : undefined
+        const isAsMeant = current.metadata.annotations?.[LAST_APPLIED] === this.unconfirmed?.annotation
+        const wasApplied = isSameObject && error.mayHaveApplied && isAsMeant
+        this.result = wasApplied ? this.unconfirmed?.result : isSameObject ? this.result : undefined
         this.object = current
       }
     }
   }
 
-  private async removeAnnotation(): Promise<void> {
-    const { metadata } = this.object
-    const { threshold, dryRun, backup, handOverTo, reasonToKeep } = this.options
-    const { namespace, name, uid, annotations, managedFields = [] } = metadata
-    const bytes = lastAppliedBytes(metadata)
-    const heir = handOverTo === undefined ? undefined : handOver(managedFields, handOverTo)
-    if (bytes <= threshold && !(bytes === 0 && heir && (await this.isLarge()))) return
-
-    const reason = annotations?.[OPT_OUT] === 'true' ? `Opted out with ${OPT_OUT}.` : reasonToKeep?.(this.object)
-    if (reason !== undefined) {
-      this.result = { outcome: 'skipped', note: reason }
-      return
-    }
-    if (!dryRun) {
-      const { apiVersion, kind, plural } = this.type
-      const handedOverTo = heir && handOverTo
-      await backup?.save({
-        apiVersion,
-        kind,
-        plural,
-        namespace,
-        name,
-        uid,
-        annotation: annotations?.[LAST_APPLIED],
-        managedFields,
-        handedOverTo,
-      })
-    }
-    const ownership = heir?.managedFields ?? parkClaim(managedFields)
-    this.unconfirmed = this.intended(bytes, heir)
-    try {
-      await this.patch([
-        ...(bytes > 0 ? [{ op: 'remove', path: LAST_APPLIED_POINTER } as const] : []),
-        ...(heir || hasParkedClaim(ownership) ? [replaceManagedFields(ownership)] : []),
-      ])
-    } catch (error) {
-      if (error instanceof ApiError && !error.mayHaveApplied && !dryRun) backup?.retract?.()
-      throw error
-    }
-    this.result = this.unconfirmed
+  private async treat(): Promise<void> {
+    const treatment = this.options.decide(this.object)
+    if (treatment.action === 'none') return
+    if (treatment.action === 'skip') this.result ??= { outcome: 'skipped', note: treatment.note }
+    else if (treatment.action === 'refuse') this.result = { outcome: 'failed', error: treatment.note }
+    else await this.write(treatment)
   }
 
-  private intended(bytes: number, heir: HandOver | undefined): Result {
-    const { dryRun, handOverTo } = this.options
-    return {
-      outcome: dryRun ? 'would-strip' : 'stripped',
-      freedBytes: bytes > 0 ? bytes + LAST_APPLIED.length : 0,
-      ...(heir && { handedOver: heir.moved }),
-      ...(bytes === 0 && { note: 'The annotation was already gone; only ownership changes.' }),
-      ...(handOverTo !== undefined &&
-        !heir && { note: 'Nothing to hand over: no known client-side applier owns fields here.' }),
-    }
-  }
+  private async write(treatment: Write): Promise<void> {
+    const { annotations, managedFields = [] } = this.object.metadata
+    const before = annotations?.[LAST_APPLIED]
+    const annotation = treatment.action === 'outline' ? treatment.outline : undefined
+    const result = this.resultOf(treatment)
+    this.unconfirmed = { result, annotation }
 
-  private async returnClaim(): Promise<void> {
-    const { metadata } = this.object
-    if (!hasParkedClaim(metadata.managedFields)) return
-    const isLeftover = this.unconfirmed === undefined
-    this.unconfirmed ??= {
-      outcome: this.options.dryRun ? 'would-strip' : 'stripped',
-      freedBytes: 0,
-      note: 'Finishes a strip that an earlier run began.',
-    }
-    await this.patch([replaceManagedFields(unparkClaim(metadata.managedFields ?? [], lastAppliedBytes(metadata) > 0))])
-    if (isLeftover) this.result ??= this.unconfirmed
-  }
+    const operations: JsonPatchOperation[] = []
+    if (annotation !== undefined) operations.push({ op: 'replace', path: LAST_APPLIED_POINTER, value: annotation })
+    else if (before !== undefined) operations.push({ op: 'remove', path: LAST_APPLIED_POINTER })
+    const parked = treatment.action === 'strip' && treatment.keepsClaim ? parkClaim(managedFields) : []
+    if (treatment.action === 'hand-over') operations.push(replaceManagedFields(treatment.handOver.managedFields))
+    else if (hasParkedClaim(parked)) operations.push(replaceManagedFields(parked))
+    // Under its old manager's name, the claim stays where it is.
+    const patched = await this.patch(operations, treatment.action === 'outline' ? treatment.manager : undefined)
 
-  private async patch(operations: JsonPatchOperation[]): Promise<void> {
-    const patched = await this.cluster.patch(
-      this.type,
-      this.object.metadata,
-      [unchangedSince(this.object), ...operations],
-      METADATA,
-    )
     // A mutating webhook can undo a patch and still let it succeed.
-    if (operations.some(({ op }) => op === 'remove') && lastAppliedBytes(patched.metadata) > this.options.threshold) {
+    if (lastAppliedBytes(patched.metadata) > Buffer.byteLength(annotation ?? '')) {
+      if (!this.options.dryRun) await this.patch([replaceManagedFields(unparkClaim(managedFields))])
       throw new Refusal(
         'The server accepted the patch, but the annotation is still there. Look for a mutating webhook that restores it.',
         'api-error',
       )
     }
-    if (!this.options.dryRun) this.object = patched
+    this.result = result
   }
 
-  private async isLarge(): Promise<boolean> {
-    const whole = await this.cluster.get(this.type, this.object.metadata)
-    const content = whole && { ...whole, metadata: { ...whole.metadata, managedFields: undefined } }
-    return Buffer.byteLength(JSON.stringify(content ?? '')) > this.options.threshold
+  private resultOf(treatment: Write): StripResult {
+    const { dryRun } = this.options
+    const bytes = lastAppliedBytes(this.object.metadata)
+    const note = bytes === 0 ? 'The annotation was already gone; only ownership changes.' : treatment.note
+    return {
+      ...(treatment.action === 'outline'
+        ? { outcome: dryRun ? 'would-outline' : 'outlined', freedBytes: bytes - Buffer.byteLength(treatment.outline) }
+        : { outcome: dryRun ? 'would-strip' : 'stripped', freedBytes: bytes > 0 ? bytes + LAST_APPLIED.length : 0 }),
+      ...(treatment.action === 'hand-over' && { handedOver: treatment.handOver.moved, heir: treatment.heir }),
+      ...(note !== undefined && { note }),
+    }
+  }
+
+  private async returnClaim(): Promise<void> {
+    const { managedFields = [], annotations } = this.object.metadata
+    if (!hasParkedClaim(managedFields)) return
+    const isLeftover = this.unconfirmed === undefined
+    const outcome = this.options.dryRun ? 'would-strip' : 'stripped'
+    this.unconfirmed ??= {
+      result: { outcome, freedBytes: 0, note: 'Finishes a strip that an earlier run began.' },
+      annotation: annotations?.[LAST_APPLIED],
+    }
+    await this.patch([replaceManagedFields(unparkClaim(managedFields))])
+    if (isLeftover) this.result ??= this.unconfirmed.result
+  }
+
+  private async patch(operations: JsonPatchOperation[], fieldManager?: string): Promise<KubeObject> {
+    const guarded = [unchangedSince(this.object), ...operations]
+    const patched = await this.cluster.patch(this.type, this.object.metadata, guarded, { ...METADATA, fieldManager })
+    if (!this.options.dryRun) this.object = patched
+    return patched
   }
 }

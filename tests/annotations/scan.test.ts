@@ -100,6 +100,14 @@ describeCluster('scan', (plane) => {
     await application('shop', { syncOptions: ['ServerSideApply=true'] })
     await applyAs('kubectl-client-side-apply', trackedBy('shop', 'a'))
     await serverSideAs('argocd-controller', trackedBy('shop', 'a'))
+    expect(await found('-n', space)).toMatchObject([{ diagnosis: 'leftover' }])
+    const message =
+      'Failed to perform client-side apply migration: ConfigMap "a" is invalid: metadata.annotations: Too long'
+    const status = {
+      resources: [{ kind: 'ConfigMap', namespace: space, name: 'a' }],
+      operationState: { phase: 'Failed', message, operation: {}, startedAt: '2026-01-01T00:00:00Z' },
+    }
+    await plane.request('PATCH', `${applications}/shop`, { status }, 'application/merge-patch+json')
 
     expect(await found('-n', space)).toMatchObject([
       {
@@ -112,6 +120,7 @@ describeCluster('scan', (plane) => {
     await json(['sweep', '--kubeconfig', plane.kubeconfig, '-n', space, '--hand-over-to', 'argocd-controller'])
     const { managedFields } = (await plane.request('GET', configMapPath(space, 'a'))).metadata
     expect(managedFields).toMatchObject([{ manager: 'argocd-controller', operation: 'Apply' }])
+    await plane.request('DELETE', `${applications}/shop`)
   })
 
   test("other-key: it names the tool's key", async () => {

@@ -1,34 +1,44 @@
 import groupBy from 'lodash/groupBy.js'
+import { commandLine, someOf, sweepCommand } from '../../annotations/commands.js'
 import { DEFAULT_THRESHOLD, LAST_APPLIED } from '../../annotations/measure.js'
-import { scan, type ScannedObject } from '../../annotations/scan.js'
-import { ClusterSession } from '../../runner/cluster-session.js'
-import type { ClusterOptions } from '../../runner/options.js'
+import { scan, type Scanned, type ScannedObject, type ScanResult } from '../../annotations/scan.js'
+import type { ScopeSettings } from '../../annotations/settings.js'
 import { describeObject } from '../../cluster/types.js'
 import { modeFor } from '../../engine/guard.js'
-import { count } from '../../errors-and-logs/wording.js'
+import { count, printable } from '../../errors-and-logs/wording.js'
+import { ClusterSession } from '../../runner/cluster-session.js'
+import type { ClusterOptions } from '../../runner/options.js'
 import { EXIT, type ExitCode, type Invocation } from '../invocation.js'
-import { scopeFor } from '../../annotations/scope.js'
-import type { ScopeSettings } from '../../annotations/settings.js'
+import { clusterLine } from '../report-text.js'
+import { connectionFlags, namedScope, refuseMissingNamespace } from '../scope.js'
 import { headroomBar, paragraph, table, verdict } from '../tables.js'
 import { printResult } from '../terminal.js'
 
+const HAND_OVERS_SHOWN = 20
+
 export async function run(
   options: Invocation & ClusterOptions & ScopeSettings & { exitCode?: boolean },
+  named: string[],
 ): Promise<ExitCode> {
-  const { threshold = DEFAULT_THRESHOLD, logger, signal } = options
+  const { logger, signal } = options
+  const connection = connectionFlags(options)
   const session = new ClusterSession(options, modeFor({}, process.env))
-  const report = await session.during(async () => {
+  const result = await session.during(async () => {
     // A cluster that does not answer is an error, not a list of kinds that could not be seen.
     await session.clusterIds()
     const client = await session.client()
-    const { scope, unseen } = await scopeFor(client, options)
-    const found = await scan(client, { scope, threshold, logger, signal })
-    return { ...found, problems: [...unseen, ...found.problems] }
+    const found = await scan(client, { ...options, ...namedScope(named, options) }, { connection, logger, signal })
+    await refuseMissingNamespace(client, options, found)
+    return { cluster: await session.describe(), ...found }
   })
 
-  const { scanned, objects, problems } = report
-  for (const problem of problems) logger.warn(problem)
-  printResult(options.output, report, () => [
+  const { scanned, problems, warnings } = result
+  const reportsOf = (all: Scanned[]): ScannedObject[] => all.map(({ report }) => report)
+  const objects = reportsOf(result.objects)
+  const hidden = result.handOvers.length - HAND_OVERS_SHOWN
+  for (const message of [...problems, ...warnings]) logger.warn(message)
+  printResult(options.output, { ...result, objects, handOvers: reportsOf(result.handOvers) }, () => [
+    clusterLine(result.cluster),
     table(
       ['OBJECT', 'BYTES', 'HEADROOM', 'DIAGNOSIS'],
       objects.map((object) => [
@@ -38,31 +48,58 @@ export async function run(
         verdict(object.diagnosis),
       ]),
     ),
-    ...Object.values(groupBy(objects, ({ remedy }) => remedy)).map((group) => {
-      const writers = [...new Set(group.map(({ writer }) => writer))].join(', ')
-      return `${paragraph(`${group[0]?.diagnosis ?? ''}, ${count(group.length, 'object')} written by ${writers}:`)}\n${paragraph(group[0]?.remedy ?? '', 2)}`
-    }),
-    paragraph(
-      `${objects.length} of ${count(scanned, 'object')} over ${threshold} bytes of annotations.` +
-        (problems.length > 0 ? ' Some could not be seen: see the warnings.' : '') +
-        (objects.length === 0
-          ? ' If an apply fails with "Too long", its manifest may be too large: try "specshift check -f".'
-          : ''),
-    ),
+    ...remedies(result.objects, connection),
+    ...remedies(result.handOvers.slice(0, HAND_OVERS_SHOWN), connection),
+    hidden > 0 && `And ${count(hidden, 'more object')} to hand over: -o json lists them all.`,
+    named.length === 0 && paragraph(summaryOf(result, options)),
   ])
   const sawNothing = scanned === 0 && problems.length > 0
-  return sawNothing || (options.exitCode && objects.length + problems.length > 0) ? EXIT.attention : EXIT.done
+  const hasFound = problems.length > 0 || objects.some(({ diagnosis }) => diagnosis !== 'fine')
+  return sawNothing || (options.exitCode && hasFound) ? EXIT.attention : EXIT.done
 }
 
-function describe({ application, largestKey, writer, ...object }: ScannedObject): string {
+/** Each piece of advice once, with one command for all the objects of a namespace that it fits. */
+function remedies(all: Scanned[], connection: string[]): string[] {
+  return Object.values(groupBy(all, ({ report, remedy }) => `${report.diagnosis} ${remedy.advice}`)).map((group) => {
+    const [{ report, remedy }] = group as [Scanned]
+    const names = someOf(group.map((each) => describeObject(each.report.kind, each.report)))
+    const alike = groupBy(group, (each) => JSON.stringify([each.report.namespace, each.remedy.flags]))
+    const commands = Object.values(alike).flatMap((objects) => {
+      const flags = objects[0]?.remedy.flags
+      const named = objects.map((each) => each.named)
+      // Not wrapped, so that it can be pasted.
+      return flags ? [`  ${printable(commandLine(sweepCommand(named, [...flags, ...connection])))}`] : []
+    })
+    return [paragraph(`${report.diagnosis}: ${names}`), paragraph(remedy.advice, 2), ...commands].join('\n')
+  })
+}
+
+function summaryOf({ scanned, kinds, objects, problems }: ScanResult, settings: ScopeSettings): string {
+  const { threshold = DEFAULT_THRESHOLD, allKinds } = settings
+  const full = objects.filter(({ report }) => report.annotationBytes > threshold).length
+  const failed = objects.filter(({ report }) => report.syncFailed).length
+  return [
+    `${full} of ${count(scanned, 'object')} over ${threshold} bytes of annotations.`,
+    failed > 0 && `An Argo CD sync failed on ${count(failed, 'object')}.`,
+    problems.length > 0 && 'Some could not be seen: see the warnings.',
+    !allKinds && `Only ${kinds.join(' and ')} were read: --all-kinds reads Secrets, Deployments and the rest.`,
+    objects.length === 0 &&
+      'If an apply fails with "Too long", its manifest may be too large: try "specshift check -f".',
+  ]
+    .filter(Boolean)
+    .join(' ')
+}
+
+function describe({ application, largestKey, template, writer, ...object }: ScannedObject): string {
+  const key = largestKey === LAST_APPLIED ? 'last-applied-configuration' : largestKey
   return [
     describeObject(object.kind, object),
-    `  key: ${largestKey === LAST_APPLIED ? 'last-applied-configuration' : largestKey}`,
-    `  by: ${writer}`,
-    ...(application
-      ? [
-          `  Application: ${application.namespace}/${application.name}, ServerSideApply=${String(application.serverSideApply)}`,
-        ]
-      : []),
-  ].join('\n')
+    template === undefined ? key && `  key: ${key}` : `  in: ${template}`,
+    object.missing ? '  never created' : `  by: ${writer}`,
+    application &&
+      `  Application: ${application.namespace}/${application.name}, ServerSideApply=${String(application.serverSideApply)}`,
+    object.syncFailed && '  its sync failed: Too long',
+  ]
+    .filter(Boolean)
+    .join('\n')
 }

@@ -3,8 +3,8 @@ import { cluster, dryRun, output, writing } from './shared-flags.js'
 import { sweepFlags } from './sweep-flags.js'
 
 export default command({
-  usage: 'sweep',
-  summary: 'Strip oversized last-applied-configuration annotations, with a backup',
+  usage: 'sweep [KIND/NAME...]',
+  summary: 'Strip oversized last-applied-configuration annotations, with a backup, and free stuck syncs',
   flags: {
     ...sweepFlags,
     dryRun: dryRun('let the server check each write, and store none'),
@@ -12,7 +12,11 @@ export default command({
     ...writing,
     output,
   },
-  examples: ['sweep --dry-run', 'sweep --kinds crds --hand-over-to kubectl'],
+  examples: [
+    'sweep --dry-run',
+    'sweep --enable-argocd-ssa --wait',
+    'sweep crd/prebackuppods.k8up.io --hand-over-to kubectl',
+  ],
   load: () => import('../commands/sweep.js'),
   streams: true,
   stopsGently: true,
