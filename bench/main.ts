@@ -1,11 +1,13 @@
 // npm run bench [-- NAME...]. ROUNDS sets how many runs each median is taken from.
 import { cpus } from 'node:os'
+import { benchMasking } from './masking.js'
 import { benchSweep, SWEEPS } from './sweep.js'
 import { benchStartUp, benchValues } from './values.js'
 
 const benchmarks: Record<string, () => Promise<void>> = {
   'start-up': benchStartUp,
   values: benchValues,
+  masking: benchMasking,
   ...Object.fromEntries(Object.entries(SWEEPS).map(([name, scenario]) => [name, () => benchSweep(scenario)])),
 }
 const names = process.argv.length > 2 ? process.argv.slice(2) : Object.keys(benchmarks)

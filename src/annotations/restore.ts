@@ -105,7 +105,7 @@ function sweptOf({ fields = [], managedFields: saved, handedOverTo }: BeforeImag
   return {
     annotation: annotation?.before as string | undefined,
     outline: annotation?.after as string | undefined,
-    managedFields: unparkClaim(before, false),
+    managedFields: unparkClaim(before),
     left: after ?? before,
   }
 }
