@@ -1,29 +1,29 @@
 import type { ClusterReader } from '../../cluster/types.js'
-import type { Logger } from '../../errors-and-logs/logger.js'
+import { type Logger, silentLogger } from '../../errors-and-logs/logger.js'
 import { Refusal } from '../../errors-and-logs/refusal.js'
 import type { Change } from '../../registry/compile.js'
 import type { Registry } from '../../registry/registry.js'
+import { Documents } from '../../values/documents/documents.js'
 import { DECRYPTED } from '../../values/file-path.js'
 import { Repo } from '../../values/repo.js'
+import type { Validate } from '../../values/schema.js'
 import { readDeferred, readVersion, stampFile, writeDeferred, writeVersion } from '../../values/stamp.js'
 import { type FileChange, refuseUnfinishedWrite, type Store } from '../../values/store.js'
-import type { Value } from '../../yaml/value.js'
 import type { ReadonlyValues } from '../functions.js'
 import type { Mode } from '../guard.js'
 import type { Stamp } from '../pending.js'
 import type { Plan } from '../plan.js'
 import { type FileReport, type MigrationReport, stepId } from '../report.js'
+import { check, type Checks } from './checks.js'
 import { ValuesSteps, type ValuesStepsRequest } from './values-steps.js'
 import { viewOf } from './values-view.js'
 
-export interface ValuesRequest extends ValuesStepsRequest {
+export interface ValuesRequest extends ValuesStepsRequest, Checks {
   registry: Registry
   mode: Mode
-  /** Refuses a result that must not be written. */
-  validate?: ((values: Value) => void) | undefined
+  validate?: Validate | undefined
   /** Fills a store that holds no repo yet. */
   seed?: ((repo: Repo, logger: Logger) => void) | undefined
-  strict?: boolean | undefined
 }
 
 export type ValuesReport = Pick<MigrationReport, 'from' | 'to' | 'files' | 'steps' | 'diff' | 'problems' | 'verify'>
@@ -43,7 +43,7 @@ export function withRepo<T>(
   work: (opened: OpenRepo) => Promise<T>,
 ): Promise<T> {
   const open = (): OpenRepo => {
-    const repo = new Repo(store, registry.layout)
+    const repo = new Repo(store, registry.layout, { logger })
     const isNew = seed !== undefined && stampFile(repo) === undefined
     if (isNew) {
       seed(repo, logger)
@@ -72,24 +72,27 @@ export async function migrateValues(
   const { mode, validate, logger, signal } = request
   const { store } = repo
   // A broken file is refused even where no pending version would have looked at it.
-  if (plan.versions.length + plan.resumed.length > 0) repo.shape([])
+  if (plan.versions.length + plan.resumed.length > 0) repo.readSharedFiles()
 
   const steps = await new ValuesSteps(repo, cluster, request).run(plan, pending)
   const from = isNew ? null : stamp.version
   const ran = steps.filter(({ status }) => status === 'previewed')
-  if (steps.some(({ status }) => status === 'failed')) {
-    for (const step of ran) step.reason = 'Not written, because a later step failed.'
-    return { report: { from, to: stamp.version, files: [], steps }, repo }
+  const unwritten = (because: string, findings = {}): { report: ValuesReport; repo: Repo } => {
+    for (const step of ran) step.reason = `Not written, because ${because}.`
+    return { report: { from, to: stamp.version, files: [], steps, ...findings }, repo }
   }
+  if (steps.some(({ status }) => status === 'failed')) return unwritten('a later step failed')
   if (plan.to !== stamp.version) writeVersion(repo, plan.to)
   const undone = steps.filter(
     ({ version, kind, status }) => kind === 'discovery' && status !== 'previewed' && version <= plan.to,
   )
   writeDeferred(repo, undone.map(stepId))
-  validate?.(repo.get([]) ?? {})
+  validate?.(repo, repo.layout.documents && new Documents(repo, ran.length > 0 ? silentLogger : logger).select())
 
   const changes = repo.files.changes()
-  const report = { from, to: plan.to, files: changes.map(describe), steps }
+  const findings = await check(repo, { changes, from: stamp.version, to: plan.to }, request)
+  if (findings.problems) return unwritten(`${findings.verify ? '--verify' : '--strict'} stopped the run`, findings)
+  const report = { from, to: plan.to, files: changes.map(describe), steps, ...findings }
   warnOfDecryptedCopies(changes, logger)
   if (mode.files === 'preview') {
     await store.check(changes)
@@ -107,7 +110,11 @@ export async function migrateValues(
 
 /** What a cluster function gets. */
 export function valuesToRead(repo: Repo): ReadonlyValues {
-  return viewOf(repo)
+  if (!repo.layout.documents) return viewOf(repo)
+  throw new Refusal(
+    'A cluster function has no values with layout.documents, where each document has its own. Read the cluster instead.',
+    'bad-function',
+  )
 }
 
 function describe({ path, before, after }: FileChange): FileReport {

@@ -1,12 +1,15 @@
 import { ApiError } from '../../cluster/api-error.js'
 import type { ClusterReader } from '../../cluster/types.js'
 import { silentLogger } from '../../errors-and-logs/logger.js'
+import { Documents } from '../../values/documents/documents.js'
 import type { Layout } from '../../values/layout.js'
 import { formatPath, type Path, toPath } from '../../values/path.js'
 import { Repo } from '../../values/repo.js'
 import type { Store } from '../../values/store.js'
 import { same, type Value } from '../../yaml/value.js'
-import type { DiscoveryFunction } from '../functions.js'
+import type { DiscoveryContext, DiscoveryFunction } from '../functions.js'
+import { viewOfDocument } from './each-document.js'
+import { type Files, filesOf } from './files-view.js'
 import { type Values, type ValuesPath, viewOf } from './values-view.js'
 
 export interface Mismatches {
@@ -23,26 +26,42 @@ interface Trial {
   values: Values
 }
 
-/**
- * Runs a discovery function again on copies of the values. Such a function usually sets a path only where it has no
- * value, so what it makes of this cluster shows only when the values that it looks at are hidden from it.
- */
 export async function findMismatches(
   discovery: DiscoveryFunction,
   store: Store,
   layout: Layout,
   cluster: ClusterReader,
 ): Promise<Mismatches> {
-  const stored = viewOf(new Repo(store, layout))
+  if (!layout.documents) return mismatchesIn(() => new Repo(store, layout), discovery, { cluster })
+  const all: Mismatches = { missing: [], contradicting: [] }
+  for (const document of new Documents(new Repo(store, layout), silentLogger).select()) {
+    const found = await mismatchesIn(() => document.copy(), discovery, { cluster, document: document.name })
+    for (const kind of ['missing', 'contradicting'] as const)
+      all[kind].push(...found[kind].map((path) => document.about(path)))
+  }
+  return all
+}
+
+/**
+ * Runs a discovery function again on copies of the values. Such a function usually sets a path only where it has no
+ * value, so what it makes of this cluster shows only when the values that it looks at are hidden from it.
+ */
+async function mismatchesIn(
+  copyOfValues: () => Repo,
+  discovery: DiscoveryFunction,
+  context: Pick<DiscoveryContext, 'cluster' | 'document'>,
+): Promise<Mismatches> {
+  const stored = viewOf(copyOfValues())
   const differs = ({ values }: Trial, path: Path): boolean => !same(values.get(path), stored.get(path))
   const tryWithout = async (hidden: Path[]): Promise<Trial> => {
-    const repo = new Repo(store, layout)
-    const trial: Trial = { read: new Map(), written: new Map(), changedFiles: new Set(), values: viewOf(repo) }
+    const repo = copyOfValues()
+    const trial: Trial = { read: new Map(), written: new Map(), changedFiles: new Set(), values: viewOfDocument(repo) }
     for (const path of hidden) trial.values.delete(path)
     try {
       await discovery.run({
         values: watched(trial),
-        cluster,
+        files: watchedFiles(filesOf(repo), trial),
+        ...context,
         logger: silentLogger,
       })
     } catch (error) {
@@ -88,5 +107,19 @@ function watched({ values, read, written }: Trial): Values {
     set: (path, ...rest) => values.set(noted(written, path), ...rest),
     delete: (path) => values.delete(noted(written, path)),
     move: (from, to, ...rest) => values.move(noted(written, from), noted(written, to), ...rest),
+  }
+}
+
+function watchedFiles(files: Files, { changedFiles }: Trial): Files {
+  return {
+    ...files,
+    write(path, text) {
+      if (files.read(path) !== text) changedFiles.add(path)
+      files.write(path, text)
+    },
+    remove(path) {
+      if (files.read(path) !== undefined) changedFiles.add(path)
+      files.remove(path)
+    },
   }
 }

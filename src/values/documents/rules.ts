@@ -1,6 +1,6 @@
 import type { Value } from '../../yaml/value.js'
 import { DECRYPTED } from '../file-path.js'
-import { parsePattern, type Path, type Pattern, toPath } from '../path.js'
+import { formatPath, parsePattern, type Path, type Pattern, toPath } from '../path.js'
 import { Globs } from './globs.js'
 
 /** One entry of `layout.documents`: places that each hold values of their own for the same chart. */
@@ -38,6 +38,17 @@ export function compileDocuments(descriptions: DocumentsDescription[]): Document
     override: override ?? false,
     secret: secret ?? false,
   }))
+}
+
+/** A sentence for each of an operation's paths that no document can hold, as when it lacks the entry's `path`. */
+export function pathsOutside(rules: readonly DocumentRule[] | undefined, patterns: Pattern[]): string[] {
+  if (!rules) return []
+  const mayHold = ({ path }: DocumentRule, pattern: Pattern): boolean =>
+    pattern.every((step, depth) => depth >= path.length || typeof step === 'object' || step === path[depth])
+  const known = [...new Set(rules.map(({ path }) => formatPath(path)))].join(', ')
+  return patterns
+    .filter((pattern) => !rules.some((rule) => mayHold(rule, pattern)))
+    .map((pattern) => `${formatPath(pattern)} is in no document. Start it with a path of layout.documents: ${known}.`)
 }
 
 /** The file that a decrypted copy stands in for. */

@@ -1,0 +1,49 @@
+import { Refusal } from '../../errors-and-logs/refusal.js'
+import { listDocuments } from '../../values/documents/list.js'
+import { FilePair } from '../../values/file-pair.js'
+import type { Path } from '../../values/path.js'
+import type { Repo } from '../../values/repo.js'
+import type { FileChange, Store } from '../../values/store.js'
+import type { MigrationReport } from '../report.js'
+
+export type Verdict = { status: 'passed' } | { status: 'failed'; reason: string; diff?: string }
+
+/** Judges the changes that take a repo from one specVersion to another, before they are written. */
+export type Verify = (migration: { store: Store; changes: FileChange[]; from: number; to: number }) => Promise<Verdict>
+
+export interface Checks {
+  /** Writes nothing where the run would overwrite a value or pass over a file. */
+  strict?: boolean | undefined
+  verify?: Verify | undefined
+}
+
+/** The last word before the write. With `problems`, nothing may be written. */
+export async function check(
+  repo: Repo,
+  migration: Omit<Parameters<Verify>[0], 'store'>,
+  { strict, verify }: Checks,
+): Promise<Pick<MigrationReport, 'problems' | 'verify'>> {
+  const { losses, store } = repo
+  if (strict && losses.length > 0) return { problems: [...new Set(losses)].map((loss) => `--strict: ${loss}`) }
+  if (!verify || migration.changes.length === 0) return {}
+  // The copy follows links, so a write that would leave the repo is refused first.
+  await store.check(migration.changes)
+  for (const tree of repo.layout.documents ? listDocuments(repo).map((document) => document.repo) : [repo])
+    learnSecrets(tree, [])
+  const verdict = await verify({ ...migration, store })
+  if (verdict.status === 'passed') return { verify: verdict }
+  const { reason, ...report } = verdict
+  return { problems: [reason], verify: report }
+}
+
+/** The command may print secrets that no step has read. Reading them makes them known, and so masked. */
+function learnSecrets(tree: Repo, path: Path): void {
+  try {
+    tree.get(path)
+  } catch (error) {
+    // What there is no key for, the command cannot read either.
+    if (!(error instanceof Refusal)) throw error
+    if (tree.index.locate(path).node instanceof FilePair) return
+    for (const key of tree.keys(path)) learnSecrets(tree, [...path, key])
+  }
+}

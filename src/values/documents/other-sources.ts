@@ -1,0 +1,89 @@
+import { posix } from 'node:path'
+import { childOf, isFilled, type Value, valueAt } from '../../yaml/value.js'
+import { splitPath } from '../file-path.js'
+import type { Path } from '../path.js'
+import { expand, isFileName, selectedIn } from './places.js'
+import type { DocumentRule } from './rules.js'
+
+/** Another place that a release takes values from, as Flux, Argo CD, helmfile or Kustomize name it. */
+export type OtherSource = { at: Path } & (
+  | { kind: 'file'; path: string }
+  | { kind: 'object'; objectKind: string; name: string; key: string }
+  | { kind: 'inline' }
+  /** Keys that are set one by one, which no entry can select. */
+  | { kind: 'keys' }
+)
+
+const INLINE = ['values', 'valuesObject', 'valuesInline', 'valuesContent']
+const FILES = ['valueFiles', 'valuesFile', 'additionalValuesFiles', 'secrets']
+const KEYS = ['parameters', 'fileParameters', 'set', 'setString', 'setTemplate', 'valuesTemplate']
+
+/** What stands beside the entry's root, in each release that it selects in the document. */
+export function otherSourcesIn(document: Value, rule: DocumentRule, file: string): OtherSource[] {
+  const last = rule.root.findLastIndex((step) => typeof step === 'string')
+  if (!INLINE.some((key) => key === rule.root[last])) return []
+  return selectedIn(document, rule)
+    .flatMap((start) => expand(document, start, rule.root.slice(0, last)))
+    .flatMap((release) => sourcesOf(document, release, file))
+}
+
+function sourcesOf(document: Value, release: Path, file: string): OtherSource[] {
+  const itemsAt = (key: string): [Path, Value][] => {
+    const value = valueAt(document, [...release, key]) ?? null
+    if (Array.isArray(value)) return value.map((item, index) => [[...release, key, index], item])
+    return isFilled(value) || (typeof value === 'string' && value.trim() !== '') ? [[[...release, key], value]] : []
+  }
+  const source = release.at(-1) === 'helm' ? valueAt(document, release.slice(0, -1)) : undefined
+  const asFile = (at: Path, name: string): OtherSource[] => {
+    // Argo CD reads such a file out of the chart's own archive.
+    const isInChart = childOf(source, 'chart') !== undefined && !/^\$|:\/\//.test(name)
+    const folder = childOf(source, 'path')
+    return isInChart
+      ? []
+      : [{ kind: 'file', at, path: resolve(name, typeof folder === 'string' ? folder : splitPath(file)[0]) }]
+  }
+  return [
+    ...INLINE.flatMap(itemsAt).flatMap(([at, item]): OtherSource[] =>
+      isFileName(item, at) ? asFile(at, item) : [{ kind: 'inline', at }],
+    ),
+    ...FILES.flatMap(itemsAt).flatMap(([at, item]) => (typeof item === 'string' ? asFile(at, item) : [])),
+    ...itemsAt('valuesFrom').map(([at, item]) => objectSource(at, item)),
+    ...KEYS.filter((key) => itemsAt(key).length > 0).map((key): OtherSource => ({
+      kind: 'keys',
+      at: [...release, key],
+    })),
+  ]
+}
+
+/** `$values/` and `/` stand for the top of a git repo. */
+function resolve(name: string, folder: string): string {
+  if (name.includes('://')) return name
+  const fromTop = /^(?:\$[^/]+)?\/(.*)/s.exec(name)?.[1]
+  return posix.normalize(fromTop ?? posix.join(folder, name))
+}
+
+function objectSource(at: Path, reference: Value): OtherSource {
+  const [objectKind, name, key = 'values.yaml'] = ['kind', 'name', 'valuesKey'].map((field) =>
+    childOf(reference, field),
+  )
+  const isWhole = childOf(reference, 'targetPath') === undefined
+  return isWhole && typeof objectKind === 'string' && typeof name === 'string' && typeof key === 'string'
+    ? { kind: 'object', at, objectKind, name, key }
+    : { kind: 'keys', at }
+}
+
+/** The files that a Kustomization turns into this key of a ConfigMap or a Secret. */
+export function generatedFrom(
+  kustomization: Value,
+  folder: string,
+  { objectKind, name, key }: Extract<OtherSource, { kind: 'object' }>,
+): string[] {
+  const listAt = (parent: Value, field: string): Value[] => [childOf(parent, field) ?? []].flat()
+  return listAt(kustomization, objectKind === 'Secret' ? 'secretGenerator' : 'configMapGenerator')
+    .filter((generator) => childOf(generator, 'name') === name)
+    .flatMap((generator) => listAt(generator, 'files'))
+    .flatMap((item) => {
+      const [first = '', path = first] = typeof item === 'string' ? item.split('=') : []
+      return posix.basename(first) === key ? [posix.join(folder, path)] : []
+    })
+}
