@@ -1,18 +1,18 @@
+import uniqBy from 'lodash/uniqBy.js'
 import { existsSync } from 'node:fs'
 import { loadFunctions } from '../runner/load.js'
 import type { RegistryOptions } from '../runner/options.js'
 import { packageFile, REGISTRY_FILE } from '../runner/package-files.js'
 import { openRepo } from '../runner/read-values.js'
-import { compile, gapsIn } from '../registry/compile.js'
+import { type Change, compile, gapsIn } from '../registry/compile.js'
 import { type Fault, Registry } from '../registry/registry.js'
+import { pathsOutside } from '../values/documents/rules.js'
 import { toVersion } from '../values/stamp.js'
-import { lineAt } from '../yaml/events.js'
-import { normalize, readText } from '../yaml/read.js'
-import { entryAt, parseSyntax } from '../yaml/syntax.js'
+import { readText } from '../yaml/read.js'
 import { valueAt } from '../yaml/value.js'
 import { functionsModuleBeside, type Stamp, stampsBeside } from './project.js'
 import { editsToReleased } from './released.js'
-import { unmatchedPaths } from './unmatched.js'
+import { tryOnRepo } from './try-on-repo.js'
 
 export interface LintOptions extends RegistryOptions {
   base?: string | undefined
@@ -37,13 +37,14 @@ export async function lint(options: LintOptions): Promise<LintReport> {
   const beside = functionsModuleBeside(file)
   const functions = await loadFunctions({ functions: options.functions ?? (existsSync(beside) ? beside : undefined) })
 
-  const { changes, faults } = compile(registry, registry.records, [...functions.keys()])
+  const { changes, faults, notes } = compile(registry, registry.records, [...functions.keys()])
   const inRegistry = [
     ...registry.faults,
     ...gapsIn(registry, registry.records, registry.oldest),
     ...faults,
     ...(base === undefined ? [] : await editsToReleased(registry, base)),
   ]
+  const tried = envDir === undefined ? [] : await tryOnRepo(registry, changes, functions, openRepo(envDir, registry))
   return {
     file,
     versions: registry.records.length,
@@ -51,15 +52,22 @@ export async function lint(options: LintOptions): Promise<LintReport> {
       ...inRegistry.sort((left, right) => left.line - right.line),
       ...stampsBeside(registry).flatMap((stamp) => disagreement(stamp, registry.newest)),
     ],
-    notes: envDir === undefined ? [] : await unmatchedPaths(registry, changes, functions, openRepo(envDir, registry)),
+    // A run says again what can be seen from the registry alone.
+    notes: uniqBy([...notes, ...outsideLayout(registry, changes), ...tried], ({ message }) => message),
   }
+}
+
+function outsideLayout(registry: Registry, changes: Change[]): Fault[] {
+  return changes.flatMap(({ version, before, after }) =>
+    [...before, ...after].flatMap(({ at, paths }) =>
+      pathsOutside(registry.layout.documents, paths).map((note) => registry.fault(at, `version ${version}: ${note}`)),
+    ),
+  )
 }
 
 function disagreement({ document, path }: Stamp, newest: number): Fault[] {
   const version = toVersion(valueAt(document.value, path))
   if (version === newest) return []
-  const text = normalize(document.source)
-  const line = lineAt(text, entryAt(parseSyntax(text, document.name), path)?.start ?? 0)
   const message = `specVersion is ${version ?? 'missing'}, but the registry's newest version is ${newest}. Make them agree.`
-  return [{ file: document.name, line, message }]
+  return [{ file: document.name, line: document.lineOf(path), message }]
 }

@@ -14,7 +14,8 @@ export interface Stamp {
 }
 
 export function stampsBeside({ folder, layout }: Registry): Stamp[] {
-  const open = (file: string): YamlDocument[] => (existsSync(file) ? [new YamlDocument(file, readText(file))] : [])
+  const open = (file: string): YamlDocument[] =>
+    existsSync(file) ? [new YamlDocument(file, readText(file), { dialect: layout.dialect })] : []
   const inDefaults = (document: YamlDocument): Stamp => {
     const paths = [['versions', 'specVersion'], layout.versionPath, ['specVersion']].map((path) => [
       ...defaultsPathIn(document.value),

@@ -3,60 +3,119 @@ import kebabCase from 'lodash/kebabCase.js'
 import { existsSync, mkdirSync, writeFileSync } from 'node:fs'
 import { basename, dirname, join } from 'node:path'
 import { Script } from 'node:vm'
+import { join as shellLine } from 'shlex'
 import { packageFile, REGISTRY_FILE } from '../runner/package-files.js'
 import type { FileReport } from '../engine/report.js'
 import { Refusal } from '../errors-and-logs/refusal.js'
 import { functionsOf } from '../registry/compile.js'
 import { Registry } from '../registry/registry.js'
+import { formatPath } from '../values/path.js'
 import { YamlDocument } from '../yaml/document.js'
 import { readText } from '../yaml/read.js'
+import { childOf, type ValueMap } from '../yaml/value.js'
+import { chartRegistry } from './chart-registry.js'
 import { functionsModuleBeside, isSpecshiftItself, stampsBeside } from './project.js'
-import { type FunctionKind, functionText, testText } from './templates.js'
+import { examplePath, type FunctionKind, functionText, testText } from './templates.js'
+
+export interface ScaffoldOptions {
+  /** `edits` is a version with no function. Default: that with `chart`, else `values`. */
+  kind?: FunctionKind | 'edits' | undefined
+  changes?: string | undefined
+  /** Starts a registry for this chart's values in a GitOps repo. */
+  chart?: string | undefined
+}
 
 export interface ScaffoldReport {
   version: number
   name: string
   files: FileReport[]
-  /** What to run next. */
+  /** What to do next, and then what to run. */
+  advice: string
+  commands: string[]
+}
+
+/** What a kind of version brings. */
+interface Addition {
+  fields: ValueMap
+  texts: [file: string, text: string][]
+  advice: string
   commands: string[]
 }
 
 /** Adds the next version to the registry, with a function, its test, and the stamps raised. */
-export function scaffold(given: string, kind: FunctionKind, registryFile = REGISTRY_FILE): ScaffoldReport {
+export function scaffold(given: string, options: ScaffoldOptions): ScaffoldReport {
+  const { changes: file = REGISTRY_FILE, chart, kind = chart === undefined ? 'values' : 'edits' } = options
   const name = identifierFor(given)
-  const registry = Registry.parse(registryFile, existsSync(registryFile) ? readText(registryFile) : builtInRegistry())
-  if (registry.records.some((record) => functionsOf(record).includes(name))) {
-    throw new Refusal(`${registryFile} already names "${name}". Choose another name.`, 'bad-option')
-  }
-  const version = registry.newest + 1
-  const place = placeFor(registry, kebabCase(name))
-  const taken = [place.function, place.test].find((file) => existsSync(file))
-  if (taken !== undefined)
-    throw new Refusal(`${taken} already exists. Choose another name, or move it away.`, 'bad-option')
+  const isNew = !existsSync(file)
+  const start = chart === undefined ? undefined : chartRegistry(file, chart)
+  const registry = Registry.parse(file, start?.text ?? (isNew ? builtInRegistry() : readText(file)))
+  const [index, version] = start ? [0, registry.newest] : [registry.records.length, registry.newest + 1]
+  const { fields, texts, advice, commands } =
+    kind === 'edits' ? editsFor(registry, version) : functionFor(registry, version, name, kind)
 
-  const changes = new YamlDocument(registryFile, registry.text)
-  changes.set(['changes', registry.records.length], { value: { version, customFunctions: [name] } })
+  const changes = new YamlDocument(file, registry.text)
+  // The default overwrites. The versions that are already there are released, and keep it.
+  const isCareful = (isNew || kind === 'edits') && childOf(changes.value, 'onConflict') === undefined
+  changes.set(['changes', index], { value: { version, ...(isCareful && { onConflict: 'fail' }), ...fields } })
+  const heading = new RegExp(`^ *- +version: ${version}(?=\\r?$)`, 'm')
   const stamps = stampsBeside(registry)
   for (const { document, path } of stamps) document.set(path, { value: version })
-  const index = existsSync(place.index) ? readText(place.index).replace(/(?<=[^\n])$/, '\n') : ''
-  const template = { name, kind, from: place.from, registry: place.registry }
 
   // Every text is made before the first is written, and the registry goes last.
-  const texts = new Map([
-    [place.function, functionText(template)],
-    [place.test, testText(template)],
-    [place.index, `${index}export { ${name} } from './${basename(place.from.function)}'\n`],
-    ...[...stamps.map(({ document }) => document), changes].map(
-      (document) => [document.name, document.text()] as const,
-    ),
+  const all = new Map([
+    ...texts,
+    ...(start ? [start.stamp] : []),
+    ...stamps.map(({ document }) => [document.name, document.text()] as const),
+    [file, kind === 'edits' ? changes.text().replace(heading, `$& # ${name}`) : changes.text()],
   ])
-  const files = [...texts].map(([path, text]): FileReport => {
+  const files = [...all].map(([path, text]): FileReport => {
     const change = existsSync(path) ? 'modified' : 'created'
     mkdirSync(dirname(path), { recursive: true })
     writeFileSync(path, text)
     return { path, change }
   })
-  return { version, name, files, commands: place.commands }
+  return { version, name, files, advice: start ? `${start.advice}\n${advice}` : advice, commands }
+}
+
+function editsFor(registry: Registry, version: number): Addition {
+  const at = (key: string): string => formatPath([...examplePath(registry.layout), key])
+  return {
+    fields: { relocations: [{ [at('oldKey')]: at('newKey') }] },
+    texts: [],
+    advice: `Replace the example in version ${version} of ${registry.file}, then run:`,
+    commands: [previewCommand(registry)],
+  }
+}
+
+function functionFor(registry: Registry, version: number, name: string, kind: FunctionKind): Addition {
+  if (registry.records.some((record) => functionsOf(record).includes(name))) {
+    throw new Refusal(`${registry.file} already names "${name}". Choose another name.`, 'bad-option')
+  }
+  const place = placeFor(registry, kebabCase(name))
+  const taken = [place.function, place.test].find((file) => existsSync(file))
+  if (taken !== undefined)
+    throw new Refusal(`${taken} already exists. Choose another name, or move it away.`, 'bad-option')
+
+  const index = existsSync(place.index) ? readText(place.index).replace(/(?<=[^\n])$/, '\n') : ''
+  const template = { name, kind, from: place.from, registry: place.registry, layout: registry.layout }
+  return {
+    fields: { customFunctions: [name] },
+    texts: [
+      [place.function, functionText(template)],
+      [place.test, testText(template)],
+      [place.index, `${index}export { ${name} } from './${basename(place.from.function)}'\n`],
+    ],
+    advice: `Version ${version} runs ${name}. Replace the example in the function and its test, then run:`,
+    commands: place.commands,
+  }
+}
+
+function previewCommand({ file, folder, layout }: Registry, hasFunctions = false): string {
+  const index = functionsModuleBeside(file)
+  const functions = hasFunctions || existsSync(index) ? ['--functions', index] : []
+  // A GitOps repo keeps its registry at its top.
+  const envDir = layout.documents ? folder : 'YOUR_VALUES'
+  return shellLine(['npx', 'specshift', 'migrate', '--changes', file, ...functions, '--env-dir', envDir, '--dry-run'])
 }
 
 function identifierFor(given: string): string {
@@ -90,7 +149,8 @@ interface Place {
   commands: string[]
 }
 
-function placeFor({ file, folder }: Registry, stem: string): Place {
+function placeFor(of: Registry, stem: string): Place {
+  const { file, folder } = of
   const registry = encodeURIComponent(basename(file)).replaceAll("'", '%27')
   if (isSpecshiftItself(folder)) {
     return {
@@ -113,13 +173,6 @@ function placeFor({ file, folder }: Registry, stem: string): Place {
     index,
     registry: `../${registry}`,
     from: { api: 'specshift', testing: 'specshift/testing', function: `./${stem}.mjs` },
-    commands: [
-      `NODE_OPTIONS=--experimental-vm-modules npx jest ${stem}`,
-      `npx specshift migrate --changes ${shellWord(file)} --functions ${shellWord(index)} --env-dir YOUR_VALUES --dry-run`,
-    ],
+    commands: [`NODE_OPTIONS=--experimental-vm-modules npx jest ${stem}`, previewCommand(of, true)],
   }
-}
-
-function shellWord(text: string): string {
-  return /^[\w./-]+$/.test(text) ? text : `'${text.replaceAll("'", String.raw`'\''`)}'`
 }

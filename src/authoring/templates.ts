@@ -1,4 +1,6 @@
 import type { MigrationFunction } from '../engine/functions.js'
+import type { Layout } from '../values/layout.js'
+import { formatPath, type Path } from '../values/path.js'
 
 export type FunctionKind = MigrationFunction['kind']
 
@@ -9,6 +11,12 @@ export interface TemplateInput {
   from: { api: string; testing: string; function: string }
   /** The registry's path as the test sees it. */
   registry: string
+  layout: Layout
+}
+
+/** Where the examples keep their keys. */
+export function examplePath({ documents }: Layout): Path {
+  return documents?.[0]?.path ?? ['apps', 'example']
 }
 
 const FUNCTIONS: Record<FunctionKind, { define: string; body: string }> = {
@@ -59,24 +67,60 @@ const CASES: Record<FunctionKind, { before: string; subject: string; after: stri
   },
 }
 
-export function functionText({ name, kind, from }: TemplateInput): string {
-  const { define, body } = FUNCTIONS[kind]
+const DOCUMENT_CASES: Partial<typeof CASES> = {
+  values: {
+    before: "files: { 'values.yaml': 'oldKey: kept\\n' },",
+    subject: 'files',
+    after: "expect(files['values.yaml']).toBe('newKey: kept\\n')",
+  },
+  discovery: {
+    before: `files: { 'values.yaml': 'other: kept\\n' },\n  ${CASES.discovery.before}`,
+    subject: 'files',
+    after: "expect(files['values.yaml']).toBe('other: kept\\nadopted: true\\n')",
+  },
+}
+
+function quoted(text: string): string {
+  return /^[\w.-]*$/.test(text) ? `'${text}'` : JSON.stringify(text)
+}
+
+export function functionText({ name, kind, from, layout }: TemplateInput): string {
+  const { define } = FUNCTIONS[kind]
+  const body = FUNCTIONS[kind].body.replace(/'apps\.example\.(\w+)'/g, (_, key: string) =>
+    quoted(formatPath([...examplePath(layout), key])),
+  )
+  const each = layout.documents && kind !== 'cluster' ? ' It runs once for each document.' : ''
   return `import { ${define} } from '${from.api}'
 
-/** Replace this example, and say here why the version is needed. */
+/** Replace this example, and say here why the version is needed.${each} */
 export const ${name} = ${define}(${body})
 `
 }
 
-export function testText({ name, kind, from, registry }: TemplateInput): string {
-  const { before, subject, after } = CASES[kind]
+/** A layout of one document, so that the test does not depend on the repo's globs. */
+function registryOfOneDocument(path: Path): string {
+  return `registry: JSON.stringify({
+    layout: {
+      versionFile: 'specshift.yaml',
+      versionPath: 'specVersion',
+      documents: [{ path: ${quoted(formatPath(path))}, files: ['values.yaml'] }],
+    },
+    changes: [{ version: 1 }],
+  }),`
+}
+
+export function testText({ name, kind, from, registry, layout }: TemplateInput): string {
+  const ofDocuments = layout.documents && DOCUMENT_CASES[kind]
+  const { before, subject, after } = ofDocuments ?? CASES[kind]
+  const [imports, source] = ofDocuments
+    ? ['', registryOfOneDocument(examplePath(layout))]
+    : ["import { fileURLToPath } from 'node:url'\n", `changes: fileURLToPath(new URL('${registry}', import.meta.url)),`]
   return `import { expect, test } from '@jest/globals'
-import { fileURLToPath } from 'node:url'
-import { checkRules, createHarness } from '${from.testing}'
+${imports}import { checkRules, createHarness } from '${from.testing}'
 import { ${name} } from '${from.function}'
 
 const before = {
-  changes: fileURLToPath(new URL('${registry}', import.meta.url)),
+  ${source}
   ${before}
 }
 

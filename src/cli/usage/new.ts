@@ -6,12 +6,15 @@ export default command({
   usage: 'new <name>',
   summary: 'Add the next version to the registry, with a function and its test',
   flags: {
-    kind: choice('--kind <kind>', 'what the function receives', ['values', 'discovery', 'cluster']).withDefault(
-      'values',
+    kind: choice(
+      '--kind <kind>',
+      'what the function receives, or edits for no function (default: values; with --chart, edits)',
+      ['values', 'discovery', 'cluster', 'edits'],
     ),
+    chart: text('--chart <name>', "start a registry for this chart's values in a GitOps repo"),
     changes: text('--changes <file>', 'the registry; created if absent (default: ./values-changes.yaml)'),
     output,
   },
-  examples: ['new renameLogLevel', 'new labelOldConfigMaps --kind cluster'],
+  examples: ['new renameLogLevel', 'new labelOldConfigMaps --kind cluster', 'new upgradeProxy --chart proxy'],
   load: () => import('../commands/new.js'),
 })

@@ -1,0 +1,82 @@
+import { EMPTY_CLUSTER } from '../engine/connection.js'
+import type { FunctionTable } from '../engine/functions.js'
+import { modeFor } from '../engine/guard.js'
+import { makePlan } from '../engine/plan.js'
+import { ValuesSteps } from '../engine/values/values-steps.js'
+import { collecting, silentLogger } from '../errors-and-logs/logger.js'
+import { Refusal } from '../errors-and-logs/refusal.js'
+import type { Change, Operation } from '../registry/compile.js'
+import type { Fault, Registry } from '../registry/registry.js'
+import { listDocuments } from '../values/documents/list.js'
+import { pathsOutside } from '../values/documents/rules.js'
+import { expand } from '../values/match.js'
+import { formatPath, type Path, type Pattern } from '../values/path.js'
+import { Repo } from '../values/repo.js'
+import { readDeferred, readVersion } from '../values/stamp.js'
+
+/** Runs the pending versions in memory, and notes the paths that find nothing and all that the run would warn of. */
+export async function tryOnRepo(
+  registry: Registry,
+  changes: Change[],
+  functions: FunctionTable,
+  { store }: Repo,
+): Promise<Fault[]> {
+  const warnings: string[] = []
+  const logger = collecting(silentLogger, warnings)
+  const repo = new Repo(store, registry.layout, { logger })
+  const stamp = { version: readVersion(repo), deferred: readDeferred(repo) }
+  const pending = changes.filter(({ version }) => version > stamp.version)
+  const placeOf = (version: number): Path => [
+    'changes',
+    registry.records.find((record) => record.version === version)?.index ?? 0,
+  ]
+
+  const notes: Fault[] = []
+  const note = (place: Path, message: string): number => notes.push(registry.fault(place, message))
+  let lastTried: Path = []
+  const beforeOperation = ({ at, needs, paths }: Operation, version: number, trees: Repo[]): void => {
+    lastTried = at
+    if (!needs || pathsOutside(registry.layout.documents, paths).length > 0) return
+    if (!trees.some((tree) => matchesSomething(tree, needs)))
+      note(at, `version ${version}: ${formatPath(needs)} matches nothing in ${store.name}.`)
+  }
+  try {
+    if (pending.length === 0) {
+      note(['changes'], `${store.name} is at specVersion ${stamp.version}, so no path was tried on it.`)
+      if (registry.layout.documents) listDocuments(repo, logger)
+    }
+    const offline = { mode: modeFor({ dryRun: true }, {}), ledger: undefined, assumeEmptyCluster: true }
+    const plan = makePlan({ ...offline, registry, functions, stamp, target: registry.newest })
+    const request = { functions, logger, beforeOperation, signal: new AbortController().signal }
+    const steps = await new ValuesSteps(repo, EMPTY_CLUSTER, request).run(plan, pending)
+    const failed = steps.find(({ status }) => status === 'failed')
+    if (failed)
+      note(placeOf(failed.version), `version ${failed.version} stops on ${store.name}: ${failed.reason ?? ''}`)
+    // Some edits are refused only when they become text.
+    else repo.files.changes()
+  } catch (error) {
+    if (!(error instanceof Refusal)) throw error
+    const { version, message } = splitVersion(repo.secrets.redact(error.message))
+    if (version === undefined) note(['layout'], `a run stops on ${store.name}: ${message}`)
+    else note(lastTried, `version ${version} stops on ${store.name}: ${message}`)
+  }
+  for (const { version, message } of warnings.map(splitVersion)) {
+    if (version === undefined) note(['layout'], message)
+    else note(placeOf(version), `version ${version}: ${message}`)
+  }
+  return notes
+}
+
+function splitVersion(text: string): { version: number | undefined; message: string } {
+  const [, version, message = text] = /^Version (\d+): (.*)$/s.exec(text) ?? []
+  return { version: version === undefined ? undefined : Number(version), message }
+}
+
+function matchesSomething(repo: Repo, pattern: Pattern): boolean {
+  return expand(repo, pattern).some(({ path }) => {
+    if (repo.shape(path) !== undefined) return true
+    // A relocation can name a word in a list.
+    const parent = repo.shape(path.slice(0, -1)) === 'list' ? repo.get(path.slice(0, -1)) : undefined
+    return Array.isArray(parent) && parent.includes(path.at(-1) ?? null)
+  })
+}
