@@ -1,6 +1,8 @@
-# The whole tree is one Helm values file.
+onConflict: fail
+
+# The whole tree is one Helm values file. The stamp has its own, since a chart's schema may refuse an extra key.
 layout:
-  versionFile: values.yaml
+  versionFile: specshift.yaml
   versionPath: specVersion
   files:
     - file: values.yaml

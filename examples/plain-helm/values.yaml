@@ -1,5 +1,3 @@
-specVersion: 1
-
 image: example/storefront
 # Pinned until the cache bug is fixed.
 imageTag: "1.20"

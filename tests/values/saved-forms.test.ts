@@ -39,7 +39,10 @@ test.each(Object.keys(FORMS))(
     const run = (form: (text: string) => string) =>
       createHarness({
         registry: form(registry['values-changes.yaml']),
-        files: { 'values.yaml': form(registry['values.yaml'].replace(/yes|0644/g, '1')) },
+        files: {
+          'specshift.yaml': form(registry['specshift.yaml']),
+          'values.yaml': form(registry['values.yaml'].replace(/yes|0644/g, '1')),
+        },
       }).run()
 
     expect((await run(FORMS[name])).values).toEqual((await run(String)).values)
@@ -49,9 +52,7 @@ test.each(Object.keys(FORMS))(
 test('the plain Helm example keeps its comments and spelling', async () => {
   const { files } = await createHarness({ changes: 'examples/plain-helm/values-changes.yaml', files: registry }).run()
 
-  expect(files['values.yaml']).toBe(`specVersion: 3
-
-image:
+  expect(files['values.yaml']).toBe(`image:
   repository: example/storefront
   # Pinned until the cache bug is fixed.
   tag: "1.20"

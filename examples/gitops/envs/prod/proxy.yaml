@@ -1,0 +1,2 @@
+replicas: 6 # one for each rack
+host: shop.example.com

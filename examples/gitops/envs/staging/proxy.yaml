@@ -1,0 +1,4 @@
+host: staging.example.com
+accessLog: false
+# Staging has no edge pool.
+nodeSelector: null

@@ -1,0 +1,1 @@
+specVersion: 1
