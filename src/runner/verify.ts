@@ -1,7 +1,6 @@
 import { rmSync } from 'node:fs'
 import { join } from 'node:path'
 import type { Verify } from '../engine/values/checks.js'
-import type { Logger } from '../errors-and-logs/logger.js'
 import { codeOf, messageOf, Refusal } from '../errors-and-logs/refusal.js'
 import { printable } from '../errors-and-logs/wording.js'
 import { privateFolder } from '../values/disk/private-folder.js'
@@ -14,7 +13,6 @@ const MAX_ERROR_LINES = 20
 interface Surroundings {
   env: NodeJS.ProcessEnv
   signal: AbortSignal
-  logger: Logger
 }
 
 interface Output {
@@ -26,7 +24,7 @@ interface Output {
 /** Proves that a shell command prints the same in the migrated repo as in the present one. */
 export function verifier(command: string, surroundings: Surroundings): Verify {
   if (command.trim() === '') throw new Refusal('--verify needs a command, such as "helm template ...".', 'bad-option')
-  return async ({ store, changes, from, to }) => {
+  return async ({ store, changes, from, to }, logger) => {
     const { root, secrets } = store
     if (root === undefined) throw new Refusal('--verify needs a values repo in a folder.', 'bad-option')
     const migrated = await store.asStored(changes)
@@ -34,7 +32,7 @@ export function verifier(command: string, surroundings: Surroundings): Verify {
     // Each run is at the same path, which a command may print.
     const copy = join(folder.path, 'repo')
     const run = (version: number, made: FileChange[]): Promise<Output> => {
-      surroundings.logger.progress?.(`Running the --verify command at specVersion ${version}`)
+      logger.progress?.(`Running the --verify command at specVersion ${version}`)
       makeCopy(root, copy, made)
       return runIn(copy, command, version, surroundings)
     }
@@ -54,7 +52,7 @@ export function verifier(command: string, surroundings: Surroundings): Verify {
       }
       if (before.stdout.equals(after.stdout)) {
         if (before.stdout.toString().trim() === '')
-          surroundings.logger.warn('The --verify command printed nothing, so only its exit code was checked.')
+          logger.warn('The --verify command printed nothing, so only its exit code was checked.')
         return { status: 'passed' }
       }
       const isSteady = (await run(from, [])).stdout.equals(before.stdout)

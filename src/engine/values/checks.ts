@@ -1,3 +1,4 @@
+import type { Logger } from '../../errors-and-logs/logger.js'
 import { Refusal } from '../../errors-and-logs/refusal.js'
 import { listDocuments } from '../../values/documents/list.js'
 import { FilePair } from '../../values/file-pair.js'
@@ -9,9 +10,13 @@ import type { MigrationReport } from '../report.js'
 export type Verdict = { status: 'passed' } | { status: 'failed'; reason: string; diff?: string }
 
 /** Judges the changes that take a repo from one specVersion to another, before they are written. */
-export type Verify = (migration: { store: Store; changes: FileChange[]; from: number; to: number }) => Promise<Verdict>
+export type Verify = (
+  migration: { store: Store; changes: FileChange[]; from: number; to: number },
+  logger: Logger,
+) => Promise<Verdict>
 
 export interface Checks {
+  logger: Logger
   /** Writes nothing where the run would overwrite a value or pass over a file. */
   strict?: boolean | undefined
   verify?: Verify | undefined
@@ -21,7 +26,7 @@ export interface Checks {
 export async function check(
   repo: Repo,
   migration: Omit<Parameters<Verify>[0], 'store'>,
-  { strict, verify }: Checks,
+  { strict, verify, logger }: Checks,
 ): Promise<Pick<MigrationReport, 'problems' | 'verify'>> {
   const { losses, store } = repo
   if (strict && losses.length > 0) return { problems: [...new Set(losses)].map((loss) => `--strict: ${loss}`) }
@@ -30,7 +35,7 @@ export async function check(
   await store.check(migration.changes)
   for (const tree of repo.layout.documents ? listDocuments(repo).map((document) => document.repo) : [repo])
     learnSecrets(tree, [])
-  const verdict = await verify({ ...migration, store })
+  const verdict = await verify({ ...migration, store }, logger)
   if (verdict.status === 'passed') return { verify: verdict }
   const { reason, ...report } = verdict
   return { problems: [reason], verify: report }
