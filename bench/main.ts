@@ -1,5 +1,6 @@
 // npm run bench [-- NAME...]. ROUNDS sets how many runs each median is taken from.
 import { cpus } from 'node:os'
+import { benchDocuments } from './documents.js'
 import { benchMasking } from './masking.js'
 import { benchSweep, SWEEPS } from './sweep.js'
 import { benchStartUp, benchValues } from './values.js'
@@ -7,6 +8,7 @@ import { benchStartUp, benchValues } from './values.js'
 const benchmarks: Record<string, () => Promise<void>> = {
   'start-up': benchStartUp,
   values: benchValues,
+  documents: benchDocuments,
   masking: benchMasking,
   ...Object.fromEntries(Object.entries(SWEEPS).map(([name, scenario]) => [name, () => benchSweep(scenario)])),
 }

@@ -2,6 +2,7 @@ import { refuseUnknownOptions } from '../cluster/misuse.js'
 import type { Cluster, ClusterReader } from '../cluster/types.js'
 import type { Logger } from '../errors-and-logs/logger.js'
 import { Refusal } from '../errors-and-logs/refusal.js'
+import type { DocumentName } from '../values/documents/selected-document.js'
 import type { Value } from '../yaml/value.js'
 import type { Files } from './values/files-view.js'
 import type { Values } from './values/values-view.js'
@@ -19,7 +20,7 @@ export interface ValuesContext {
   /** The repo's files outside the layout. */
   files: Files
   /** With `layout.documents`, the one that `values` holds. */
-  document?: { file: string; line: number; path: string; override: boolean }
+  document?: DocumentName
   logger: Logger
 }
 

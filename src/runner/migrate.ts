@@ -22,7 +22,9 @@ export function migrate(options: MigrateOptions): Promise<MigrationReport> {
 export async function migrateWith(options: MigrateOptions, extras: Partial<RunRequest>): Promise<MigrationReport> {
   const { env = process.env, logger = silentLogger, signal = new AbortController().signal } = options
   const mode = extras.mode ?? modeFor(options, env)
-  const { to, assumeEmptyCluster, phase, repeat, strict, settings, stepTimeoutMs } = options
+  const { to, assumeEmptyCluster, phase, repeat, strict, settings, stepTimeoutMs, verify } = options
+  if (options.clusterOnly && verify !== undefined)
+    throw new Refusal('--verify checks a values repo, which --cluster-only leaves out. Drop one of them.', 'bad-option')
   const session = new ClusterSession(options, mode)
   const request: RunRequest = {
     registry: loadRegistry(options),
@@ -31,6 +33,7 @@ export async function migrateWith(options: MigrateOptions, extras: Partial<RunRe
       ? undefined
       : (extras.store ?? openStore(requireEnvDir(options.envDir), { env, logger })),
     validate: options.schema === undefined ? undefined : await loadSchema(options.schema),
+    verify: verify === undefined ? undefined : (await import('./verify.js')).verifier(verify, { env, signal }),
     connect: (runLogger) => session.connect(runLogger),
     ...{ to, assumeEmptyCluster, phase, repeat, strict, settings, stepTimeoutMs },
     concurrency: options.concurrency ?? DEFAULT_CONCURRENCY,
