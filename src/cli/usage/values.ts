@@ -4,7 +4,7 @@ import { changes, envDir } from './shared-flags.js'
 
 export default command({
   usage: 'values',
-  summary: 'Print the merged values tree, with secrets masked',
+  summary: 'Print the merged values tree, or each selected document, with secrets masked',
   flags: {
     envDir,
     changes,

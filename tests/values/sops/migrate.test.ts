@@ -129,10 +129,10 @@ describeWith('migrate, with encrypted files', { tools: ['sops'], long: true }, (
     },
   )
 
-  test('values decrypts, and masks unless asked', async () => {
+  test('values masks with no key, and decrypts when asked', async () => {
     const args = ['values', '--env-dir', folderWith(files)]
 
-    expect((await json(args, 0, { env: me.env })).apps.a).toMatchObject({ size: 1, word: '***', tls: '***' })
+    expect((await json(args, 0, { env: { PATH: '' } })).apps.a).toMatchObject({ size: 1, word: '***', tls: '***' })
     expect((await json([...args, '--show-secrets'], 0, { env: me.env })).apps.a).toMatchObject({
       word: 'leak-word',
       tls: false,
