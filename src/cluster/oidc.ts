@@ -1,8 +1,7 @@
 import { once } from 'node:events'
-import { accessSync, constants, realpathSync } from 'node:fs'
+import { access, constants, writeFile } from 'node:fs/promises'
 import http, { type IncomingMessage } from 'node:http'
 import https, { type RequestOptions } from 'node:https'
-import { dirname } from 'node:path'
 import { text } from 'node:stream/consumers'
 import writeFileAtomic from 'write-file-atomic'
 import { messageOf, Refusal } from '../errors-and-logs/refusal.js'
@@ -16,27 +15,33 @@ import { type Access, type Environment, listAt, readKubeconfig, textAt, type Use
 const MARGIN_MS = 10_000
 const TIMEOUT_MS = 30_000
 
+interface Session {
+  token: string
+  expiresAt: number
+}
+
 type Tokens = Record<'id-token' | 'refresh-token', string>
 
 /** The token of an `oidc` auth-provider, renewed and saved if it has expired. */
-export async function logInWithOidc({ userSource, env }: Access): Promise<{ token: string; expiresAt: number }> {
-  if (!userSource) throw new Error('An auth-provider comes from a file')
+export async function logInWithOidc({ user, userSource, env }: Access): Promise<Session> {
+  const given = sessionIn(valueAt(user, ['auth-provider', 'config']))
+  if (Date.now() < given.expiresAt || !userSource) return given
   // Read afresh: kubectl or helm may have used up the refresh token since the run began.
   const { config, path } = providerIn(userSource)
   const settings = valueAt(config, path)
-  const saved = textAt(settings, 'id-token') ?? ''
-  if (Date.now() < expiryOf(saved)) return { token: saved, expiresAt: expiryOf(saved) }
+  const saved = sessionIn(settings)
+  if (Date.now() < saved.expiresAt) return saved
 
   // Many issuers accept a refresh token once, so one that cannot be saved would log the person out.
-  const file = realpathSync(userSource.file)
-  try {
-    for (const target of [file, dirname(file)]) accessSync(target, constants.W_OK)
-  } catch {
+  const { file } = userSource
+  await access(file, constants.W_OK).catch(() => {
     throw new Refusal(`the oidc token has expired, and a new one cannot be saved in ${file}`, 'credentials')
-  }
+  })
   const tokens = await refresh(settings, env)
-  await writeFileAtomic(file, withTokens(userSource, tokens))
-  return { token: tokens['id-token'], expiresAt: expiryOf(tokens['id-token']) }
+  const content = withTokens(userSource, tokens)
+  // A file that is mounted into a container by itself cannot be replaced, only written to.
+  await writeFileAtomic(file, content).catch(() => writeFile(file, content))
+  return sessionIn(tokens)
 }
 
 function providerIn({ file, name }: UserSource): { text: string; config: Value; path: Key[] } {
@@ -60,10 +65,10 @@ function withTokens(source: UserSource, tokens: Tokens): string {
   }
 }
 
-function expiryOf(token: string): number {
-  const claims = jsonIn(Buffer.from(token.split('.')[1] ?? '', 'base64url').toString())
-  const seconds = valueAt(claims, ['exp'])
-  return typeof seconds === 'number' ? seconds * 1000 - MARGIN_MS : 0
+function sessionIn(settings: Value | undefined): Session {
+  const token = textAt(settings, 'id-token') ?? ''
+  const seconds = valueAt(jsonIn(Buffer.from(token.split('.')[1] ?? '', 'base64url').toString()), ['exp'])
+  return { token, expiresAt: typeof seconds === 'number' ? seconds * 1000 - MARGIN_MS : 0 }
 }
 
 async function refresh(settings: Value | undefined, env: Environment): Promise<Tokens> {

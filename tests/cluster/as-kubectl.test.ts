@@ -13,6 +13,7 @@ import { CLI, cleanEnv, specshift } from '../support/cli.js'
 import { eventually } from '../support/eventually.js'
 import { fileWith, folderWith } from '../support/folders.js'
 import { describeCluster } from '../support/needs.js'
+import { FaultProxy } from '../support/proxy.js'
 import { connectProxy, serve, socksProxy, type Tunnel } from '../support/tunnels.js'
 
 type Env = Record<string, string>
@@ -309,6 +310,14 @@ describeCluster(
         expect(issuer.next).toBe(2)
       })
 
+      test('that is still good needs its file only once, as with a pipe', async () => {
+        const user = { 'auth-provider': { name: 'oidc', config: { 'id-token': fresh } } }
+        const env = envWith({ user })
+        const transport = transportFor(env)
+        writeFileSync(env.KUBECONFIG, '')
+        expect(await review(transport)).toMatchObject({ username: ROBOT })
+      })
+
       test('that cannot be renewed is refused', async () => {
         const { url } = await startIssuer('header')
         await expectBothRefuse(envWith({ user: userAt(url, 'used-up') }), /\(invalid_grant\). Log in again/)
@@ -346,6 +355,15 @@ describeCluster(
         expect(said).toEqual([expect.stringContaining("this pod's own cluster is used")])
         expect(() => findAccess({ context: 'prod' }, { ...pod, KUBECONFIG })).toThrow(/kubeconfig/)
       }
+    })
+
+    test('a command shows the warnings', async () => {
+      const proxy = kept(await new FaultProxy(plane).start())
+      proxy.intercept = ({ outgoing }) => void outgoing.setHeader('warning', ['299 - "say \\"no\\""', '110 - "stale"'])
+
+      const { stderr } = await specshift(SCAN, { env: { KUBECONFIG: proxy.kubeconfig } })
+
+      expect(stderr.match(/The server warns.*/g)).toEqual(['The server warns: say "no"'])
     })
 
     test("the server's warnings are passed on, each once", async () => {
