@@ -44,7 +44,11 @@ export class InstantClock implements Clock {
   private async advance(): Promise<void> {
     this.isAdvancing = true
     // Work that runs side by side gets as far as its own next wait before time moves.
-    for (await setImmediate(); this.sleepers > 0; await setImmediate()) await this.runNext()
+    await setImmediate()
+    while (this.sleepers > 0) {
+      await this.runNext()
+      await setImmediate()
+    }
     this.isAdvancing = false
   }
 

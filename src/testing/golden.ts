@@ -13,9 +13,11 @@ export async function checkGolden(folder: string, scenario: Scenario = {}, optio
   const result = await harness.run(options)
   const [shortfall] = shortfallsOf(result.report)
   if (shortfall !== undefined) throw new Error(`${folder}: ${shortfall}`)
-  const differences = changesBetween(expected, harness.files)
+  const differences = changesBetween(expected, harness.store.files)
   if (differences.length === 0) return result
-  throw new Error(`The result (+) differs from ${join(folder, 'after')} (-):\n${unifiedDiff(differences)}`)
+  throw new Error(
+    `The result (+) differs from ${join(folder, 'after')} (-):\n${unifiedDiff(differences, harness.store)}`,
+  )
 }
 
 function filesIn(folder: string): Map<string, Buffer> {

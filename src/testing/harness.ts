@@ -6,12 +6,21 @@ import type { MigrationReport } from '../engine/report.js'
 import { migrateWith } from '../runner/migrate.js'
 import type { MigrateOptions } from '../runner/options.js'
 import { unifiedDiff } from '../values/diff.js'
+import type { MemoryStore } from '../values/memory-store.js'
 import type { FileChange } from '../values/store.js'
 import type { ValueMap } from '../yaml/value.js'
 import { playController, playSync } from './controllers.js'
 import { type Fault, Faults, type RecordedRequest } from './faults.js'
 import { MemoryCluster } from './memory-cluster.js'
-import { FUNCTION_UNDER_TEST, isAfterSync, type Scenario, setUpRepo, valuesIn } from './scenario.js'
+import {
+  documentsIn,
+  FUNCTION_UNDER_TEST,
+  isAfterSync,
+  type Scenario,
+  type SelectedValues,
+  setUpRepo,
+  valuesIn,
+} from './scenario.js'
 
 export interface RunOptions extends Pick<
   MigrateOptions,
@@ -31,6 +40,8 @@ export interface RunOptions extends Pick<
 export interface RunResult {
   report: MigrationReport
   values: ValueMap
+  /** With `layout.documents`, each that it selects. `values` is then empty. */
+  readonly documents: SelectedValues[]
   files: Record<string, string>
   /** What the run changed in the files or, in a dry run, would change. */
   diff: string
@@ -51,7 +62,7 @@ export function createHarness(scenario: Scenario): Harness {
 }
 
 /** @internal */
-export function openHarness(scenario: Scenario): Harness & { files: Map<string, Buffer> } {
+export function openHarness(scenario: Scenario): Harness & { store: MemoryStore } {
   const { store, registry } = setUpRepo(scenario)
   const cluster = new MemoryCluster(scenario.objects, scenario.pageSize)
   cluster.faults = new Faults(scenario.faults)
@@ -89,9 +100,14 @@ export function openHarness(scenario: Scenario): Harness & { files: Map<string, 
     )
     await cluster.clock.settle()
     if (cluster.failure) throw cluster.failure.error
+    const filesAfter = new Map(store.files)
     return {
       report,
       values: valuesIn(store, registry),
+      // On demand, since one that is encrypted needs its key.
+      get documents() {
+        return documentsIn(filesAfter, registry)
+      },
       files: Object.fromEntries([...store.files].map(([path, bytes]) => [path, bytes.toString()])),
       diff: report.diff ?? unifiedDiff(changesBetween(filesBefore, store.files), store),
       objects: cluster.objects,
@@ -99,7 +115,7 @@ export function openHarness(scenario: Scenario): Harness & { files: Map<string, 
       logs,
     }
   }
-  return { run, files: store.files }
+  return { run, store }
 }
 
 /** @internal */

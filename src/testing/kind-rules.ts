@@ -46,7 +46,7 @@ function checkFixedFields({ apiVersion, kind }: ServedKind, before: KubeObject, 
 /** What a controller is to act on. A change of it is a new generation. */
 function intentOf({ kind, hasStatus }: ServedKind, object: KubeObject): Value {
   const intent = omit(object, 'apiVersion', 'metadata', hasStatus === false ? [] : 'status')
-  return { ...intent, ...(kind === 'Deployment' && { annotations: object.metadata.annotations ?? {} }) } as Value
+  return { ...intent, ...(kind === 'Deployment' && { annotations: object.metadata.annotations ?? {} }) }
 }
 
 /** A CRD remembers each version that was ever its storage version, until someone says that no object is left at it. */

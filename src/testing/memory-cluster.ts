@@ -4,7 +4,7 @@ import { cleanUp } from './clean-up.js'
 import { InstantClock } from './clock.js'
 import { Faults, isWrite, type RecordedRequest } from './faults.js'
 import { parseSelector } from './label-selector.js'
-import { type Deletion, ObjectStore } from './object-store.js'
+import { ObjectStore } from './object-store.js'
 import { patched, viewOf } from './patching.js'
 import type { ServedKind } from './served-kinds.js'
 import { Rejection, Unmodelled } from './server-replies.js'
@@ -118,7 +118,7 @@ export class MemoryCluster implements Transport {
     if (verb === 'create') return this.store.create(type, body as KubeObject, dryRun)
 
     let object = this.store.get(type, { namespace, name })
-    if (verb === 'delete') this.store.delete(type, object, (body ?? {}) as Deletion, dryRun)
+    if (verb === 'delete') this.store.delete(type, object, body ?? {}, dryRun)
     if (verb === 'patch') object = this.store.update(type, patched(type, object, body as Patch, subresource), dryRun)
     return show(viewOf(type, object, subresource))
   }

@@ -20,7 +20,7 @@ export interface Entry {
   object: KubeObject
 }
 
-export interface Deletion extends DeleteOptions {
+interface Deletion extends DeleteOptions {
   preconditions?: { uid?: string }
 }
 

@@ -20,7 +20,7 @@ export function viewOf(type: ServedKind, object: KubeObject, subresource: string
     ...{ apiVersion: 'autoscaling/v1', kind: 'Scale', metadata: { name, namespace, uid, resourceVersion } },
     spec: replicas === 0 ? {} : { replicas },
     status: { replicas: valueAt(object as Value, ['status', 'replicas']) ?? 0 },
-  } as KubeObject
+  }
 }
 
 /** The object after a JSON patch or a merge patch. The half of it that the patch was not sent to stays as it was. */

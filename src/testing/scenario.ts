@@ -4,6 +4,8 @@ import type { KubeObject } from '../cluster/types.js'
 import type { MigrationFunction } from '../engine/functions.js'
 import { toValue } from '../engine/values/values-view.js'
 import { Registry } from '../registry/registry.js'
+import { listDocuments } from '../values/documents/list.js'
+import type { DocumentName } from '../values/documents/selected-document.js'
 import { MemoryStore } from '../values/memory-store.js'
 import { Repo } from '../values/repo.js'
 import { readVersion, stampDocument } from '../values/stamp.js'
@@ -35,14 +37,21 @@ export interface Scenario extends RegistryOptions, Pick<StepOptions, 'settings'>
   controller?: ((context: ControllerContext) => unknown) | undefined
 }
 
+export interface SelectedValues extends DocumentName {
+  values: Value | undefined
+}
+
+const REPO_NAME = 'the in-memory repo'
 export const FUNCTION_UNDER_TEST = 'functionUnderTest'
 
 export function setUpRepo(scenario: Scenario): { store: MemoryStore; registry: Registry } {
   const registry =
     scenario.registry === undefined ? loadRegistry(scenario) : Registry.parse('the registry', scenario.registry)
   const files = Object.entries(scenario.files ?? {}).map(([path, content]) => [path, Buffer.from(content)] as const)
-  const store = new MemoryStore('the in-memory repo', new Map(files))
+  const store = new MemoryStore(REPO_NAME, new Map(files))
 
+  if (scenario.values && registry.layout.documents)
+    throw new Error('With layout.documents, give "files" and not "values": each document has values of its own.')
   const repo = new Repo(store, registry.layout)
   for (const [key, value] of Object.entries(scenario.values ?? {})) repo.set([key], toValue(value, key))
   const stated = valueAt(stampDocument(repo)?.value, registry.layout.versionPath)
@@ -62,6 +71,11 @@ export function setUpRepo(scenario: Scenario): { store: MemoryStore; registry: R
 /** An encrypted file gives its ciphertext, so that a test which does not edit it needs no key. */
 export function valuesIn(store: MemoryStore, { layout }: Registry): ValueMap {
   return new Repo(store, layout).getAsStored() as ValueMap
+}
+
+export function documentsIn(files: Map<string, Buffer>, { layout }: Registry): SelectedValues[] {
+  const documents = layout.documents ? listDocuments(new Repo(new MemoryStore(REPO_NAME, files), layout)) : []
+  return documents.map(({ repo, ...name }) => ({ ...name, values: repo.get([]) }))
 }
 
 export function isAfterSync(migration: MigrationFunction | undefined): boolean {

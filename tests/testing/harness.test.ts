@@ -176,3 +176,16 @@ test('a fault can let some requests through first, and stops a delete', async ()
 
   expect(result.objects.map(({ metadata }) => metadata.name)).toEqual(['b', 'c'])
 })
+
+test('with layout.documents, each result keeps the documents as its run left them', async () => {
+  const registry = `
+layout: { versionFile: version.yaml, versionPath: specVersion, documents: [{ path: web, files: ['envs/*.yaml'] }] }
+changes: [{ version: 2, relocations: [{ web.old: web.new }] }]`
+  const harness = createHarness({ registry, files: { 'envs/prod.yaml': 'old: 1\n' } })
+
+  const [preview, real] = [await harness.run({ dryRun: true }), await harness.run()]
+
+  expect(preview.documents).toMatchObject([{ file: 'envs/prod.yaml', values: { web: { old: 1 } } }])
+  expect(real.documents).toMatchObject([{ file: 'envs/prod.yaml', values: { web: { new: 1 } } }])
+  expect(() => createHarness({ registry, values: { web: {} } })).toThrow('give "files"')
+})
