@@ -43,8 +43,8 @@ type Compiler = (
 ) => Compiled
 
 const BEFORE_FUNCTIONS: Record<string, Compiler> = {
-  renamings: (from, to) => onFiles(operations.renaming(repoPath(from), repoPath(to as string))),
-  fileAdditions: (file) => onFiles(operations.fileAddition(repoPath(file))),
+  renamings: (from, to) => onFiles([from, to as string], operations.renaming(repoPath(from), repoPath(to as string))),
+  fileAdditions: (file) => onFiles([file], operations.fileAddition(repoPath(file))),
   additions: (path, value) => onValues([path], operations.addition(parsePattern(path), value)),
   defaults: (path, value) => onValues([path], operations.defaultValue(parsePattern(path), value)),
   bulkAdditions: (path, file, { registry }) =>
@@ -55,7 +55,7 @@ const BEFORE_FUNCTIONS: Record<string, Compiler> = {
 
 const AFTER_FUNCTIONS: Record<string, Compiler> = {
   deletions: (path) => ({ needs: parsePattern(path), ...onValues([path], operations.deletion(parsePattern(path))) }),
-  fileDeletions: (file) => onFiles(operations.fileDeletion(repoPath(file))),
+  fileDeletions: (file) => onFiles([file], operations.fileDeletion(repoPath(file))),
 }
 
 /** Compiles the versions, and gathers every fault in them. */
@@ -128,18 +128,23 @@ function itemsOf({ index, fields }: VersionRecord, key: string): { at: Path; nam
   })
 }
 
-function onFiles(edit: operations.Edit): Compiled {
-  return { onFiles: true, paths: [], notes: [], edit }
+function onFiles(files: string[], edit: operations.Edit): Compiled {
+  const notes = files
+    .filter((file) => /\*|\{(?!team\})/.test(file))
+    .map((file) => `${file} is one file of just that name. The only placeholder in a file's name is {team}.`)
+  return { onFiles: true, paths: [], ...withNotes(edit, notes) }
 }
 
-/** A run repeats each note as a warning, for those who never lint. */
 function onValues(paths: string[], edit: operations.Edit, otherNotes: string[] = []): Compiled {
   const notes = paths
     .filter(hasBareStar)
     .map((path) => `in ${path}, * is a key of that name. Write {name} for every key, or ["*"] for that one.`)
-    .concat(otherNotes)
+  return { paths: paths.map(parsePattern), ...withNotes(edit, [...notes, ...otherNotes]) }
+}
+
+/** A run repeats each note as a warning, for those who never lint. */
+function withNotes(edit: operations.Edit, notes: string[]): Pick<Operation, 'edit' | 'notes'> {
   return {
-    paths: paths.map(parsePattern),
     notes,
     edit(repo, logger) {
       for (const note of notes) logger.warn(note)
@@ -172,5 +177,5 @@ function compileRelocation(source: string, target: string, onConflict: ConflictP
 /** The file is beside the registry or, as in apl-core, relative to the working folder. */
 function readBulk(registry: Registry, file: string): Value {
   const beside = resolve(registry.folder, file)
-  return readYaml(existsSync(beside) || !existsSync(file) ? beside : file, registry.layout.dialect)
+  return readYaml(existsSync(beside) || !existsSync(file) ? beside : file, registry.dialect)
 }

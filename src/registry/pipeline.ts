@@ -42,6 +42,7 @@ const FUNCTIONS = new Map<string, PipelineFunction>([
 ])
 
 const MAX_PIPELINE_LENGTH = 4096
+const MAX_COMMANDS = 50
 const TOKEN = /\s*(\||"(?:[^"\\]|\\["\\nt])*"|[^\s|"]+)/gy
 const VERB = /%(.?)/gs
 const CALL = new RegExp(`^\\s*(\\{\\{-?\\s*)?(${[...FUNCTIONS.keys()].join('|')})(\\s+"|\\.prev\\b)`)
@@ -107,6 +108,7 @@ export function compilePipeline(source: string): Pipeline {
     if (token === '|') commands.push([])
     else commands.at(-1)?.push(token)
   }
+  if (commands.length > MAX_COMMANDS) throw refuse(`it has more than ${MAX_COMMANDS} commands.`)
   const stages = commands.map(([name = '', ...words], index) => {
     if (index === 0 && name === '.prev' && words.length === 0) return (previous: Value) => previous
     const known = FUNCTIONS.get(name)

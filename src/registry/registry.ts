@@ -7,6 +7,7 @@ import { compileLayout, type Layout, type LayoutDescription } from '../values/la
 import { formatPath, type Path } from '../values/path.js'
 import { CONFLICT_POLICIES, type ConflictPolicy } from '../values/relocate.js'
 import { toVersion } from '../values/stamp.js'
+import type { Dialect } from '../yaml/dialect.js'
 import { lineAt } from '../yaml/events.js'
 import { normalize, parseYaml, readText } from '../yaml/read.js'
 import { entryAt, type Node, parseSyntax } from '../yaml/syntax.js'
@@ -51,8 +52,7 @@ export class Registry {
   ) {
     const asHelmReads = parseYaml(text, file)
     this.layout = this.readLayout(childOf(asHelmReads, 'layout'))
-    // A value means the same in the registry as in the files that it goes to.
-    const document = this.layout.dialect === 'helm' ? asHelmReads : parseYaml(text, file, this.layout.dialect)
+    const document = this.dialect ? parseYaml(text, file, this.dialect) : asHelmReads
     this.onConflict = this.readPolicy(childOf(document, 'onConflict'))
     const changes = childOf(document, 'changes')
     for (const key of Object.keys(isMap(document) ? document : {})) {
@@ -82,6 +82,11 @@ export class Registry {
     const registry = new Registry(file, text)
     refuseFaults(registry.faults)
     return registry
+  }
+
+  /** A value means the same here as in the files that it goes to. A key is always the text that was written. */
+  get dialect(): Dialect | undefined {
+    return this.layout.dialect === 'helm' ? undefined : this.layout.dialect
   }
 
   get folder(): string {

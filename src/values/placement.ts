@@ -38,7 +38,7 @@ export function putValue(pair: FilePair, path: Path, value: Value, needs: Needs,
   let strongest = PLAIN
   const needsCompanion = (scalar: Value, key: string): boolean => {
     const needed = needs.of(scalar, key)
-    if (needed.level > PLAIN.level) strongest = stronger(strongest, needed)
+    strongest = stronger(strongest, needed)
     return needed.level > mainLevel
   }
   const divided = divide(value, old, name, { needsCompanion, maySplitLists: maySplitLists(pair) })
@@ -96,13 +96,20 @@ function chooseSides(pair: FilePair, path: Path, parts: Split<Part>): Split<Side
 function sideFor(pair: FilePair, needs: Protection, prefersCompanion: boolean): Side {
   const side = (prefersCompanion ? SIDES.toReversed() : SIDES).find((candidate) => canHold(pair, candidate, needs))
   if (side) return side
-  const what = needs.file === undefined ? 'A secret value' : `A value from ${needs.file}`
-  const fault =
-    needs.level === ENCRYPTED.level && pair.has('companion')
-      ? `would be written in the clear to the companion of ${pair.file}. Encrypt that companion with sops`
-      : `would be written to ${pair.file}, which is ${needs.level === ENCRYPTED.level ? 'not encrypted' : 'no secret file'} ` +
-        'and has no companion. Put the value elsewhere, or mark the file as secret in the layout and encrypt it'
-  throw new Refusal(`${what} ${fault}, and run again.`, { code: 'secret', file: pair.file })
+  const details = { code: 'secret', file: pair.file } as const
+  const value = needs.file === undefined ? 'A secret value' : `A value from ${needs.file}`
+  if (pair.has('companion')) {
+    throw new Refusal(
+      `${value} would be written in the clear to the companion of ${pair.file}. Encrypt that companion with sops.`,
+      details,
+    )
+  }
+  const fix = needs.level === ENCRYPTED.level ? 'Encrypt it with sops' : 'Mark it as secret in the layout'
+  const ifNone = needs.file === undefined ? ' If the value is no secret, set it with { secret: false }.' : ''
+  throw new Refusal(
+    `${value} would be written in the clear to ${pair.file}, which can have no companion. ${fix}, or put the value elsewhere.${ifNone}`,
+    details,
+  )
 }
 
 function canHold(pair: FilePair, side: Side, needs: Protection): boolean {

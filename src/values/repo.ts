@@ -13,7 +13,7 @@ import { PLAIN, type Protection } from './protection.js'
 import type { Editable, ValuesFile } from './repo-file.js'
 import { SecretTrace } from './secret-trace.js'
 import { type KnownSecrets, masked } from './secrets.js'
-import { merge, SIDES, type Split } from './split.js'
+import { areMergeable, merge, SIDES, type Split } from './split.js'
 import { stampDocument } from './stamp.js'
 import type { Store } from './store.js'
 import { deleteNode, isItemName, setNode, withOwnName } from './tree-edits.js'
@@ -156,8 +156,9 @@ export class Repo {
     return gather(this.index, path, (pair, rest, whole) => {
       const split = pair.read(rest)
       for (const side of SIDES) {
-        const [part, protection] = [split[side], split[side] === undefined ? undefined : pair.protectionOf(side)]
-        if (part === undefined || !protection) continue
+        const part = split[side]
+        if (part === undefined) continue
+        const protection = pair.protectionOf(side) ?? PLAIN
         if (protection.level === PLAIN.level) this.secrets.addNamed(part, whole)
         else {
           this.secrets.add(part)
@@ -190,10 +191,8 @@ export class Repo {
     const { node, rest } = this.index.locate(path)
     if (!(node instanceof FilePair)) return undefined
     const { main, companion } = node.peek(rest)
-    const side =
-      !node.has('main') || (companion !== undefined && (main === undefined || !isCollection(companion)))
-        ? 'companion'
-        : 'main'
+    const isInCompanion = companion !== undefined && !areMergeable(main, companion)
+    const side = isInCompanion || !node.has('main') ? 'companion' : 'main'
     if (node.held(side, []) === undefined) return undefined
     const [document, place] = node.open(side, rest)
     return { document, path: place }

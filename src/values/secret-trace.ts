@@ -2,7 +2,8 @@ import words from 'lodash/words.js'
 import { entriesOf, isCollection, type Value } from '../yaml/value.js'
 import { nameOf } from './divide.js'
 import { PLAIN, type Protection, stronger } from './protection.js'
-import { looksSecret, namesCredential } from './secrets.js'
+import { holdsCredential, namesCredential } from './secrets.js'
+import { TextSearch } from './text-search.js'
 
 // Shorter text turns up elsewhere by chance, and so does a common word.
 const SHORTEST_SEARCHED = 8
@@ -14,7 +15,9 @@ const SECRET_ITSELF = /^((app|cookie|encryption|hmac|jwt|oauth|session|shared|si
 export function isCredential(value: Value, name: string): boolean {
   if (typeof value !== 'string' || value === '') return false
   const spelled = words(name).join(' ').toLowerCase()
-  return looksSecret(value) || (!spelled.includes('existing') && (namesCredential(name) || SECRET_ITSELF.test(spelled)))
+  return (
+    holdsCredential(value) || (!spelled.includes('existing') && (namesCredential(name) || SECRET_ITSELF.test(spelled)))
+  )
 }
 
 /** What functions have read in secret files, so that a copy of it is known, and goes to a file that is as safe. */
@@ -23,8 +26,8 @@ export class SecretTrace {
   private readonly anywhere = new Map<string, Protection>()
   /** Known again under their own key only. */
   private readonly byName = new Map<string, Map<string, Protection>>()
-  /** The lengths of those that are known inside other text too, by their first characters. */
-  private readonly lengths = new Map<string, Set<number>>()
+  /** Those of the first kind that are known inside other text too. */
+  private readonly searched = new TextSearch(SHORTEST_SEARCHED)
 
   /** `isAskedFor`: the function read this very value, and not a map that it lies in. */
   add(value: Value, protection: Protection, name: string, isAskedFor = true): void {
@@ -40,7 +43,10 @@ export class SecretTrace {
     const isCommon = COMMON_WORD.test(text) && !isAskedFor && !isCredential(value, name)
     if (text.length >= SHORTEST_SEARCHED && !isCommon) {
       const encoded = [Buffer.from(text).toString('base64'), encodeURIComponent(Buffer.from(text).toString())]
-      for (const form of [text, text.trim(), ...encoded]) this.addSearched(form, protection)
+      for (const form of [text, text.trim() || text, ...encoded]) {
+        keep(this.anywhere, form, protection)
+        this.searched.add(form)
+      }
     } else if (isAskedFor) keep(this.anywhere, text, protection)
     else {
       const known = this.byName.get(name) ?? new Map<string, Protection>()
@@ -54,19 +60,9 @@ export class SecretTrace {
     if (typeof value === 'object' || typeof value === 'boolean') return PLAIN
     const text = String(value)
     let source = stronger(this.anywhere.get(text) ?? PLAIN, this.byName.get(name)?.get(text) ?? PLAIN)
-    for (let at = 0; this.lengths.size > 0 && at + SHORTEST_SEARCHED <= text.length; at++) {
-      for (const length of this.lengths.get(text.slice(at, at + SHORTEST_SEARCHED)) ?? []) {
-        source = stronger(source, this.anywhere.get(text.slice(at, at + length)) ?? PLAIN)
-      }
-    }
+    for (const [start, end] of this.searched.placesIn(text))
+      source = stronger(source, this.anywhere.get(text.slice(start, end)) ?? PLAIN)
     return source
-  }
-
-  private addSearched(text: string, protection: Protection): void {
-    if (text.length < SHORTEST_SEARCHED) return
-    keep(this.anywhere, text, protection)
-    const start = text.slice(0, SHORTEST_SEARCHED)
-    this.lengths.set(start, (this.lengths.get(start) ?? new Set<number>()).add(text.length))
   }
 }
 

@@ -1,6 +1,21 @@
-import { describe, expect, test } from '@jest/globals'
+import { describe, expect, jest, test } from '@jest/globals'
+import { silentLogger } from '../../src/errors-and-logs/logger.js'
+import { compile } from '../../src/registry/compile.js'
+import { Registry } from '../../src/registry/registry.js'
 import { createHarness } from '../../src/testing/index.js'
-import { valuesFile } from '../support/folders.js'
+import { MemoryStore } from '../../src/values/memory-store.js'
+import { Repo } from '../../src/values/repo.js'
+import { filesIn, valuesFile } from '../support/folders.js'
+import { COMPANION, MAIN, migrated } from './one-file.js'
+
+function repoOf(files: Record<string, string>, change: object = {}) {
+  const registry = Registry.parse('r.yaml', JSON.stringify({ changes: [{ version: 2, ...change }] }))
+  const bytes = new Map(Object.entries(files).map(([path, text]) => [path, Buffer.from(text)]))
+  const store = new MemoryStore('repo', bytes)
+  const [{ before, after }] = compile(registry, registry.records, []).changes
+  const repo = new Repo(store, registry.layout)
+  return { store, repo, apply: () => [...before, ...after].forEach(({ edit }) => edit(repo, silentLogger)) }
+}
 
 describe('a file named secrets.yaml', () => {
   const layout = { versionFile: 'v.yaml', versionPath: 'v', files: [{ file: 'secrets.yaml', path: 'db' }] }
@@ -25,5 +40,126 @@ describe('a file named secrets.yaml', () => {
     }).run()
 
     expect(files['env/apps/secrets.yaml']).toBe(valuesFile('secrets', 'a: 1\nb: 2'))
+  })
+})
+
+test('creating a file never replaces one', () => {
+  const { repo } = repoOf({ 'notes.yaml': 'a: 1\n' })
+
+  expect(() => repo.files.create('notes.yaml')).toThrow('a new file would replace it')
+})
+
+test.each([
+  ['', { a: 1, b: 2 }],
+  ['own', { main: { a: 1 }, own: { b: 2 } }],
+])('a companion that the layout names too, at %j, is read once', async (path, expected) => {
+  const layout = {
+    files: [
+      { file: MAIN, path: path && 'main' },
+      { file: COMPANION, path },
+    ],
+  }
+  let seen: unknown
+
+  await migrated({ [MAIN]: 'a: 1\n', [COMPANION]: 'b: 2\n' }, ({ values }) => (seen = values.get([])), { layout })
+
+  expect(seen).toEqual(expected)
+})
+
+describe("a file that looks like one of the layout's", () => {
+  const repo = filesIn('examples/values-at-68')
+  const run = (path: string, options = {}) =>
+    createHarness({ files: { ...repo, [path]: valuesFile('x', 'auth: true') } }).run({ to: 69, ...options })
+
+  test.each([
+    'env/teams/shop/services/x.yml',
+    'env/teams/shop/services/x.json',
+    'env/teams/shop/services/x.YAML',
+    'env/teams/shop/services/secrets.x.yml',
+    'env/teams/new/settings.yml',
+    'env/apps/x.yml',
+  ])('%s is a warning', async (path) => {
+    expect((await run(path)).report.warnings).toEqual([expect.stringContaining(`${path} is not migrated`)])
+  })
+
+  test.each(['env/teams/shop/services/README.md', 'env/teams/shop/services/.x.yml', 'env/teams/shop/notes.yml'])(
+    '%s is none',
+    async (path) => expect((await run(path)).report.warnings).toEqual([]),
+  )
+
+  test('keeps a strict run from writing', async () => {
+    expect((await run('env/teams/shop/services/x.yml', { strict: true })).files).toMatchObject(repo)
+  })
+})
+
+describe('the dialect', () => {
+  test('of the built-in layout has off and NO as strings, in the registry too', async () => {
+    const { values, files } = await createHarness({
+      registry: 'changes: [{ version: 2, defaults: [apps.a.new: off], mutations: [apps.a.country: list .prev] }]',
+      files: { 'env/apps/a.yaml': valuesFile('a', 'mode: off\ncountry: NO') },
+    }).run()
+
+    expect(values.apps).toEqual({ a: { mode: 'off', country: ['NO'], new: 'off' } })
+    expect(files['env/apps/a.yaml']).toMatch(/new: ['"]off['"]/)
+  })
+
+  test.each([
+    [undefined, false],
+    ['yaml1.2', 'off'],
+  ])('%s reads off as %j', async (dialect, expected) => {
+    let seen: unknown
+
+    await migrated({ [MAIN]: 'mode: off\n' }, ({ values }) => (seen = values.get('mode')), { layout: { dialect } })
+
+    expect(seen).toBe(expected)
+  })
+
+  test('an alias that becomes a copy is a warning', async () => {
+    const { report } = await migrated({ [MAIN]: 'a: &a\n  x: 1\nb: *a\n' }, { additions: [{ 'a.y': 2 }] })
+
+    expect(report.warnings).toEqual([expect.stringContaining('values.yaml:3: an alias')])
+  })
+})
+
+describe('a version', () => {
+  const team = (name: string) => ({
+    [`env/teams/${name}/settings.yaml`]: valuesFile(name, 'x: 1'),
+    [`env/teams/${name}/policies/p.yaml`]: valuesFile('p', 'x: 1'),
+    [`env/teams/${name}/services/s.yaml`]: valuesFile('s', 'x: 1'),
+  })
+  const files = { 'env/apps/a.yaml': valuesFile('a', 'x: 1'), 'env/apps/b.yaml': '', ...team('one'), ...team('two') }
+
+  test.each([
+    ['apps.a.x', ['env/apps/a.yaml'], false],
+    ['teamConfig.one.settings.x', ['env/teams/one/settings.yaml'], true],
+    ['teamConfig.{team}.services[].x', ['env/teams/one/services/s.yaml', 'env/teams/two/services/s.yaml'], true],
+  ])('that deletes %s reads no other file', (path, expected, listsTeams) => {
+    const { store, repo, apply } = repoOf(files, { deletions: [path] })
+    const [read, list] = [jest.spyOn(store, 'readStored'), jest.spyOn(store, 'list')]
+
+    apply()
+
+    expect(repo.files.changes().map((change) => change.path)).toEqual(expected)
+    expect(read.mock.calls.flat()).toEqual(expected)
+    expect(list.mock.calls.flat().includes('env/teams')).toBe(listsTeams)
+  })
+
+  test('finds the same tree, in the same order, whatever was asked for first', () => {
+    const [fresh, used] = [repoOf(files).repo, repoOf(files).repo]
+    used.get(['teamConfig', 'two', 'services'])
+
+    expect(JSON.stringify(used.get([]))).toBe(JSON.stringify(fresh.get([])))
+  })
+
+  test('counts a folder as a team only if it holds a file of the layout', () => {
+    const others = { 'env/teams/empty/services/s.yaml': '', 'env/teams/late/netpols/n.yaml': valuesFile('n', 'x: 1') }
+
+    expect(repoOf({ ...files, ...others }).repo.keys(['teamConfig'])).toEqual(['one', 'two', 'late'])
+  })
+
+  test('is refused where two files hold what it reaches', () => {
+    const { apply } = repoOf({ ...files, 'env/settings/apps.yaml': '' }, { deletions: ['apps.a.x'] })
+
+    expect(apply).toThrow('env/settings/apps.yaml and env/apps/a.yaml both hold apps')
   })
 })
