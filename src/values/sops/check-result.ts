@@ -3,17 +3,18 @@ import { childOf, entriesOf, isCollection, same, type Value } from '../../yaml/v
 import { formatPath, type Path } from '../path.js'
 import { isEncrypted, isEnvelope, type KnownSecrets } from '../secrets.js'
 import type { EncryptedFile } from './decrypt.js'
-import { documentsIn, scalarsIn } from './encrypted-file.js'
+import { contentOf, documentsIn, scalarsIn } from './encrypted-file.js'
 
 /** A file may encrypt some of its keys only, and a secret may have been put under one of the others. */
 export function refuseExposedSecrets(
-  { path, bytes }: EncryptedFile,
+  result: EncryptedFile,
   original: EncryptedFile | undefined,
   secrets: KnownSecrets,
 ): void {
-  const wasVisible = new Set(original && visibleIn(original.bytes).map(([, value]) => value))
-  const exposed = visibleIn(bytes, !original).find(([, value]) => !wasVisible.has(value) && secrets.certainlyIn(value))
+  const wasVisible = new Set(original && visibleIn(original).map(([, value]) => value))
+  const exposed = visibleIn(result, !original).find(([, value]) => !wasVisible.has(value) && secrets.certainlyIn(value))
   if (!exposed) return
+  const { path } = result
   throw new Refusal(
     `${path} would hold a secret in the clear at ${formatPath(exposed[0])}, because its SOPS settings do not encrypt that key. ` +
       'Nothing was written. Choose another key, or encrypt the file anew with settings that cover this one.',
@@ -34,8 +35,8 @@ export function refuseAlteredValues(path: string, intended: Buffer, readBack: Bu
 }
 
 /** The envelope of a new file is made from its name, and is like a secret only by chance. */
-function visibleIn(bytes: Buffer, isNew = false): [Path, Value][] {
-  return (documentsIn(bytes) ?? []).flatMap((document) =>
+function visibleIn({ format, bytes }: EncryptedFile, isNew = false): [Path, Value][] {
+  return contentOf(format, bytes).flatMap((document) =>
     [...scalarsIn(document)].filter(
       ([[key = ''], value]) =>
         key !== 'sops' && !(isNew && isEnvelope(document, key)) && !(typeof value === 'string' && isEncrypted(value)),

@@ -14,8 +14,13 @@ export interface EncryptedFile {
   bytes: Buffer
 }
 
-export function formatFlags(format: SopsFormat): string[] {
-  return ['--input-type', format, '--output-type', format]
+export function formatFlags(input: SopsFormat, output = input): string[] {
+  return ['--input-type', input, '--output-type', output]
+}
+
+/** In some formats sops takes it for part of the first key. */
+export function withoutBom(bytes: Buffer): string {
+  return bytes.toString().replace(/^\ufeff/, '')
 }
 
 /** The clear text, which passes through pipes only. */
@@ -24,8 +29,7 @@ export function decrypt({ path, format, bytes }: EncryptedFile, env: NodeJS.Proc
     'sops',
     ['--config', devNull, 'decrypt', ...formatFlags(format)],
     {
-      // sops takes a BOM for part of the first key in some formats.
-      input: bytes.toString().replace(/^\ufeff/, ''),
+      input: withoutBom(bytes),
       env,
       maxBuffer: Infinity,
       timeout: SOPS_TIMEOUT_MS,

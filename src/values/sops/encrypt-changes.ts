@@ -8,6 +8,7 @@ import type { FileChange } from '../store.js'
 import { refuseAlteredValues, refuseExposedSecrets } from './check-result.js'
 import type { EncryptedFile } from './decrypt.js'
 import { Encryption } from './encrypt.js'
+import { formatByName } from './encrypted-file.js'
 
 const SOPS_PROCESSES = 4
 
@@ -46,13 +47,15 @@ export async function encryptChanges(changes: PendingChange[], context: Context)
 }
 
 async function encrypt(change: PendingChange, folder: string, { root, env, secrets }: Context): Promise<void> {
-  const { path, original, model = original } = change
-  // sops takes no empty file.
-  const clear =
-    /^\s*[^\s#]/m.test(change.after.toString()) || model?.format !== 'yaml' ? change.after : Buffer.from('{}\n')
-  const encryption = new Encryption(path, clear, env)
+  const { path, after, original, model = original } = change
+  const format = original?.format ?? formatByName(path)
+  const isStructured = format === 'yaml' || format === 'json'
+  // sops takes no file without a document.
+  const isBlank = isStructured && !/^[ \t]*[^\s#]/m.test(after.toString())
+  const clear = isBlank ? Buffer.from(`${after.toString()}\n{}\n`) : after
+  const encryption = new Encryption(path, format, clear, env, folder)
   const byRule = original || root === undefined ? undefined : await encryption.byRule(root)
-  const result = byRule ?? (model && (await encryption.like(model, folder)))
+  const result = byRule ?? (model && (await encryption.like(model)))
   if (!result) {
     throw new Refusal(
       `${path} must be encrypted, but no .sops.yaml says for whom. Add a creation rule that matches it.`,
@@ -60,7 +63,6 @@ async function encrypt(change: PendingChange, folder: string, { root, env, secre
     )
   }
   refuseExposedSecrets(result, original, secrets)
-  if (result.format === 'yaml' || result.format === 'json')
-    refuseAlteredValues(path, clear, await encryption.readBack(result.format, result.bytes))
+  if (isStructured) refuseAlteredValues(path, clear, await encryption.readBack(result.bytes))
   change.after = result.bytes
 }

@@ -3,13 +3,20 @@ import { existsSync, readFileSync, writeFileSync } from 'node:fs'
 import { devNull } from 'node:os'
 import { dirname, join } from 'node:path'
 import { Refusal } from '../../errors-and-logs/refusal.js'
-import { type EncryptedFile, formatFlags, SOPS_TIMEOUT_MS, whySopsFailed } from './decrypt.js'
-import { formatByName, type SopsFormat } from './encrypted-file.js'
+import { type EncryptedFile, formatFlags, SOPS_TIMEOUT_MS, whySopsFailed, withoutBom } from './decrypt.js'
+import type { SopsFormat } from './encrypted-file.js'
 
 // It fails when it is called again, which is how sops answers a text that it cannot parse.
 const EDITOR = `/bin/sh -c 'command -p mv -- "$TMPDIR/clear" "$1"' sh`
 const UNCHANGED = 200
 const NO_RULE = /no matching creation rules|config file not found/
+const BAD_TEXT = /tree|marshal|dump|top-level entry/i
+const PLACEHOLDERS = {
+  yaml: (word: string) => `data: ${word}\n`,
+  json: (word: string) => `{"data": "${word}"}\n`,
+  dotenv: (word: string) => `data=${word}\n`,
+  binary: (word: string) => word,
+}
 
 interface Result {
   failed: boolean
@@ -20,32 +27,32 @@ interface Result {
   timedOut: boolean
 }
 
-/** Encrypts the new text of one file. */
+/** Encrypts the new text of one file. `folder` must be private. */
 export class Encryption {
   constructor(
     private readonly path: string,
+    private readonly format: SopsFormat,
     private readonly clear: Buffer,
     private readonly env: NodeJS.ProcessEnv,
+    private readonly folder: string,
   ) {}
 
   /**
-   * With the model's data key and recipients, so that a value which it holds too keeps its ciphertext. Only `sops edit`
-   * does that, and it wants the clear text in a file: `folder` must be private.
+   * With the model's data key and recipients, so that a value which it holds too keeps its ciphertext. Nothing where
+   * sops cannot carry those over to this file's format.
    */
-  async like(model: EncryptedFile, folder: string): Promise<EncryptedFile> {
-    const [file, config] = [join(folder, 'file'), join(folder, 'config')]
-    writeFileSync(file, model.bytes.toString().replace(/^\ufeff/, ''))
-    writeFileSync(config, JSON.stringify(indentOf(model)))
-    writeFileSync(join(folder, 'clear'), this.clear, { mode: 0o600 })
-    const env = { ...this.env, TMPDIR: folder, SOPS_EDITOR: EDITOR }
-    const result = await run(['--config', config, 'edit', ...formatFlags(model.format), file], env)
-    if (result.exitCode !== UNCHANGED) this.outputOf(result)
-    return { path: this.path, format: model.format, bytes: readFileSync(file) }
+  async like(model: EncryptedFile): Promise<EncryptedFile | undefined> {
+    if (model.format === this.format) return this.edit(model, this.clear)
+    if (model.format === 'ini' || this.format === 'ini') return undefined
+    // A model in another format is cut down to what both can hold, and then saved in this one.
+    const emptied = await this.edit(model, Buffer.from(PLACEHOLDERS[model.format]('first')))
+    const converted = await this.edit(emptied, Buffer.from(PLACEHOLDERS[model.format]('second')), this.format)
+    return this.edit(converted, this.clear)
   }
 
   /** As `sops encrypt` would in the file's folder. Nothing where no `.sops.yaml` has a rule for the file. */
   async byRule(root: string): Promise<EncryptedFile | undefined> {
-    const format = formatByName(this.path)
+    const { format } = this
     const target = join(root, this.path)
     let folder = dirname(target)
     while (!existsSync(folder)) folder = dirname(folder)
@@ -56,17 +63,30 @@ export class Encryption {
   }
 
   /** What the next reader will get. */
-  async readBack(format: SopsFormat, bytes: Buffer): Promise<Buffer> {
-    return this.outputOf(await run(['--config', devNull, 'decrypt', ...formatFlags(format)], this.env, bytes))
+  async readBack(bytes: Buffer): Promise<Buffer> {
+    return this.outputOf(await run(['--config', devNull, 'decrypt', ...formatFlags(this.format)], this.env, bytes))
+  }
+
+  /** Only `sops edit` keeps ciphertext, and it wants the clear text in a file. */
+  private async edit(stored: EncryptedFile, clear: Buffer, format = stored.format): Promise<EncryptedFile> {
+    const { folder } = this
+    const [file, config] = [join(folder, 'file'), join(folder, 'config')]
+    writeFileSync(file, withoutBom(stored.bytes))
+    writeFileSync(config, JSON.stringify(indentOf(stored)))
+    writeFileSync(join(folder, 'clear'), clear, { mode: 0o600 })
+    const env = { ...this.env, TMPDIR: folder, SOPS_EDITOR: EDITOR }
+    const result = await run(['--config', config, 'edit', ...formatFlags(stored.format, format), file], env)
+    if (result.exitCode !== UNCHANGED) this.outputOf(result)
+    return { path: this.path, format, bytes: readFileSync(file) }
   }
 
   private outputOf({ failed, stdout, stderr, exitCode, code, timedOut }: Result): Buffer {
     if (!failed) return Buffer.from(stdout)
-    const cause = whySopsFailed({
-      code: timedOut ? 'ETIMEDOUT' : code,
-      exitCode,
-      stderr: Buffer.from(stderr).toString(),
-    })
+    const said = Buffer.from(stderr).toString()
+    // What sops says of a text that it cannot take may quote that text.
+    const cause = BAD_TEXT.test(said)
+      ? `sops cannot take its new content as ${this.format}. Keep to plain keys and values, and quote very large numbers.`
+      : whySopsFailed({ code: timedOut ? 'ETIMEDOUT' : code, exitCode, stderr: said })
     throw new Refusal(`Cannot encrypt ${this.path}, so nothing was written. ${cause}`, {
       code: 'sops',
       file: this.path,

@@ -38,6 +38,13 @@ export function documentsIn(bytes: Buffer): Value[] | undefined {
   }
 }
 
+/** The documents of a file in any format. One of `NAME=value` lines has a document for each. */
+export function contentOf(format: SopsFormat, bytes: Buffer): Value[] {
+  if (format !== 'dotenv' && format !== 'ini') return documentsIn(bytes) ?? []
+  const [own = ''] = bytes.toString().split(/^\[sops\]/m)
+  return [...own.matchAll(/^(?!sops_)([^=\s]+) *= *(.*)/gm)].map(([, name = '', value = '']) => ({ [name]: value }))
+}
+
 export function* scalarsIn(value: Value, path: Path = []): Generator<[Path, Value]> {
   if (!isCollection(value)) yield [path, value]
   else for (const [key, child] of entriesOf(value)) yield* scalarsIn(child, [...path, key])
@@ -46,16 +53,21 @@ export function* scalarsIn(value: Value, path: Path = []): Generator<[Path, Valu
 /** The values that a file hides: those of its clear text that cannot be read in its stored one. */
 export function hiddenValues(format: SopsFormat, stored: Buffer, clear: Buffer): Value[] {
   if (format === 'binary') return [clear.toString()]
-  if (format === 'dotenv' || format === 'ini') return clear.toString().match(/(?<=^[^=\n]*= *)\S.*/gm) ?? []
   // sops stores a comment in a list as one more item, so an index says nothing.
   const placeOf = (path: Path): string => JSON.stringify(path.filter((key) => typeof key === 'string'))
-  const encrypted = [...scalarsIn(documentsIn(stored) ?? [])].filter(
+  const encrypted = [...scalarsIn(contentOf(format, stored))].filter(
     ([, value]) => typeof value === 'string' && isEncrypted(value) && !value.endsWith('type:comment]'),
   )
   const places = new Set(encrypted.map(([path]) => placeOf(path)))
-  return (documentsIn(clear) ?? []).flatMap((document) =>
+  return contentOf(format, clear).flatMap((document) =>
     [...scalarsIn(document)].flatMap(([path, value]) =>
       places.has(placeOf(path)) && !isEnvelope(document, path[0] ?? '') ? [value] : [],
     ),
   )
+}
+
+export function hiddenComments(stored: Buffer, clear: Buffer): string[] {
+  const commentsIn = (bytes: Buffer): string[] => bytes.toString().match(/(?<!\S)#.+/g) ?? []
+  const visible = new Set(commentsIn(stored))
+  return commentsIn(clear).filter((comment) => !visible.has(comment))
 }

@@ -3,7 +3,7 @@ import { KnownSecrets } from '../secrets.js'
 import type { EntryKind, FileChange, Store, StoredFiles } from '../store.js'
 import { decrypt, type EncryptedFile } from './decrypt.js'
 import type { PendingChange } from './encrypt-changes.js'
-import { hiddenValues, storedFormat } from './encrypted-file.js'
+import { hiddenComments, hiddenValues, storedFormat } from './encrypted-file.js'
 
 interface SeenFile extends EncryptedFile {
   clear?: Buffer
@@ -38,6 +38,7 @@ export class SopsStore implements Store {
     if (!file.clear) {
       file.clear = decrypt(file, this.env)
       this.secrets.add(hiddenValues(file.format, bytes, file.clear))
+      this.secrets.suspect(hiddenComments(bytes, file.clear))
     }
     return file.clear
   }

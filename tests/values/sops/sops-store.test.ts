@@ -28,9 +28,15 @@ describeWith('a store with encrypted files', { tools: ['sops'] }, () => {
   let me: KeyHolder
   let other: KeyHolder
   let encrypted: Record<string, string>
+  let several: Record<string, string>
   beforeAll(() => {
     ;[me, other] = [keyHolder(), keyHolder()]
     encrypted = me.encrypt({ 'a.yaml': CLEAR })
+    several = {
+      ...me.encrypt({ 'a.env': 'old=leak-old\n' }),
+      ...encrypted,
+      ...me.encrypt({ 'db.yaml': SECRET }, ...ONLY_DATA),
+    }
   })
   const open = (files: Record<string, string>, env: Record<string, string> = me.env) => {
     const repo = folderWith(files)
@@ -115,6 +121,7 @@ describeWith('a store with encrypted files', { tools: ['sops'] }, () => {
     await commit(store, ...changes)
 
     expect(me.decrypt(repo, 'b.yaml')).toContain('leak-new')
+    expect(store.secrets.redact('it says # why')).toBe('it says ***')
   })
 
   test('a file that loses its last key is still encrypted', async () => {
@@ -136,6 +143,19 @@ describeWith('a store with encrypted files', { tools: ['sops'] }, () => {
     expect(paths.map((path) => filesIn(repo)[path].includes(other.recipient))).toEqual([true, false, false])
   })
 
+  test.each([
+    ['a.env', 'a=1\n', 'b.yaml', 'a:\n    b: leak\n'],
+    ['a.yaml', 'a: { b: 1 }\n', 'b.json', '{\n\t"a": "leak"\n}\n'],
+    ['a.json', '{ "a": { "b": 1 } }\n', 'tls.key', 'leak\n'],
+    ['tls.key', 'text\n', 'b.env', 'a=leak\n'],
+  ])('a new file has its own format, though its model is %s', async (like, model, path, clear) => {
+    const { repo, store } = open(me.encrypt({ [like]: model }))
+
+    await commit(store, { path, after: Buffer.from(clear), encrypt: { like } })
+
+    expect([me.decrypt(repo, path), filesIn(repo)[path].includes('leak')]).toEqual([clear, false])
+  })
+
   test.each<[string, (store: Store) => FileChange, RegExp]>([
     [
       'a new file with no rule and no model',
@@ -148,6 +168,16 @@ describeWith('a store with encrypted files', { tools: ['sops'] }, () => {
       /db.yaml would hold a secret in the clear at other.old/,
     ],
     [
+      'a secret in a line that is not encrypted',
+      (store) => edit(store, 'a.env', 'old=', 'old_unencrypted='),
+      /a.env would hold a secret in the clear at old_unencrypted/,
+    ],
+    [
+      'a line that sops quotes in its complaint',
+      (store) => edit(store, 'a.env', 'old=', 'leak '),
+      /^(?!.*leak)Cannot encrypt a.env/s,
+    ],
+    [
       'a value that sops would change',
       (store) => edit(store, 'a.yaml', 'leak-old', '2020-01-01'),
       /sops would change the value of old in a.yaml/,
@@ -158,7 +188,7 @@ describeWith('a store with encrypted files', { tools: ['sops'] }, () => {
       /^(?!.*leak)Cannot encrypt a.yaml/s,
     ],
   ])('%s is refused, by a dry run too', async (_, change, message) => {
-    const files = { ...encrypted, ...me.encrypt({ 'db.yaml': SECRET }, ...ONLY_DATA) }
+    const files = several
     const { repo, store } = open(files)
 
     await expect(store.check([change(store)])).rejects.toThrow(message)
