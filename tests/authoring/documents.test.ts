@@ -1,0 +1,141 @@
+import { expect, test } from '@jest/globals'
+import { Ajv } from 'ajv'
+import { execa } from 'execa'
+import { load } from 'js-yaml'
+import { cpSync, mkdirSync, readFileSync, rmSync, symlinkSync } from 'node:fs'
+import { join, resolve } from 'node:path'
+import { lint } from '../../src/authoring/lint.js'
+import { scaffold } from '../../src/authoring/scaffold.js'
+import { cleanEnv, CLI, json } from '../support/cli.js'
+import { filesIn, fileWith, folderWith } from '../support/folders.js'
+import { describeWith } from '../support/needs.js'
+import { application, helmRelease, STAMP } from '../values/documents/repos.js'
+
+const lines = (found: any[]) => found.map(({ line, message }) => `${line}: ${message}`)
+const matching = (...patterns: RegExp[]) => patterns.map((pattern) => expect.stringMatching(pattern))
+
+const REGISTRY = `layout:
+  versionFile: specshift.yaml
+  versionPath: specVersion
+  documents:
+    - { path: proxy, files: ['*.values.yaml'] }
+    - { path: proxy, files: [gone.yaml] }
+changes:
+  - version: 2
+    deletions:
+      - proxy.inOne
+      - proxy.inNone
+      - inOne
+`
+
+test('lint notes a path that matches in no document, and what a run would warn of', async () => {
+  const envDir = folderWith({ ...STAMP, 'a.values.yaml': 'inOne: 1\n', 'b.values.yaml': 'other: 1\n' })
+  const before = filesIn(envDir)
+
+  const { faults, notes } = await lint({ changes: fileWith(REGISTRY), envDir })
+
+  expect(lines(notes)).toEqual(
+    matching(
+      /^12: version 2: inOne is in no document/,
+      /^11: .*proxy.inNone matches nothing/,
+      /^1: .*\[1\] .* selects no/,
+    ),
+  )
+  expect([faults, filesIn(envDir)]).toEqual([[], before])
+})
+
+test('lint names a Go template, also in a repo that has nothing pending', async () => {
+  const envDir = folderWith({ 'specshift.yaml': 'specVersion: 2\n', 'a.values.yaml': 'a: {{ .b }}\n' })
+
+  expect(lines((await lint({ changes: fileWith(REGISTRY), envDir })).notes)).toContainEqual(
+    expect.stringMatching(/Go template.*a.values.yaml/s),
+  )
+})
+
+test('lint notes a bare * and a printf without .prev, and accepts a host with "prev" in it', async () => {
+  const changes = fileWith(`changes:
+  - version: 1
+    deletions: [ports.*.redirectTo]
+    mutations:
+      - tag: printf "v%s"
+      - host: api.prev.example.com
+      - tag: printf "v%s" .prev
+`)
+
+  const { faults, notes } = await lint({ changes })
+
+  expect(faults).toEqual([])
+  expect(lines(notes).sort()).toEqual(matching(/^3: .*\{name\}.*\["\*"\]/, /^5: .*\.prev/))
+})
+
+test("the registry's JSON Schema knows the layout", () => {
+  const validate = new Ajv().compile(JSON.parse(readFileSync('values-changes.schema.json', 'utf8')))
+
+  expect(validate(load(readFileSync('examples/gitops/values-changes.yaml', 'utf8')))).toBe(true)
+  expect(validate(load(REGISTRY.replace('files: [gone', 'file: [gone')))).toBe(false)
+})
+
+test('new --chart finds each form of release, and the command that it prints migrates them', async () => {
+  const old = 'oldKey: 1\n'
+  const cwd = folderWith({
+    'clusters/east/a.yaml': helmRelease(`values:\n  ${old}`),
+    'clusters/east/b.yaml': helmRelease(`values:\n  ${old}`, 'cache'),
+    'apps/a.yaml': application(`valueFiles: [$values/base.yaml, $values/envs/prod.yaml]\nvaluesObject:\n  ${old}`),
+    'apps/chart/Chart.yaml': 'name: other\n',
+    'apps/chart/templates/a.yaml': '{{ .Values }}\n',
+    'helmfile.yaml': `releases:\n  - chart: example/proxy\n    values:\n      - ${old}`,
+    'kustomization.yaml': `helmCharts:\n  - name: proxy\n    valuesInline:\n      ${old}`,
+    'base.yaml': old,
+    'envs/prod.yaml': old,
+  })
+
+  const { commands } = await json(['new', 'upgradeProxy', '--chart', 'proxy'], 0, { cwd })
+
+  const registry: any = load(filesIn(cwd)['values-changes.yaml'])
+  expect(registry.onConflict).toBe('fail')
+  expect(registry.layout.documents.slice(0, 2)).toEqual([
+    { path: 'proxy', files: ['base.yaml'] },
+    { path: 'proxy', files: ['envs/prod.yaml'], override: true },
+  ])
+  const command = `${commands[0].replace('npx specshift', `"${process.execPath}" "${CLI}"`)} -o json`
+  const report = JSON.parse((await execa('sh', ['-c', command], { cwd, env: cleanEnv(), extendEnv: false })).stdout)
+  expect([report.warnings, report.files.map(({ path }: any) => path).join(' ')]).toEqual([
+    [],
+    'apps/a.yaml base.yaml clusters/east/a.yaml envs/prod.yaml helmfile.yaml kustomization.yaml specshift.yaml',
+  ])
+})
+
+test('new --chart says when it finds nothing, and replaces no file', () => {
+  const changes = join(folderWith(), 'values-changes.yaml')
+
+  expect(scaffold('first', { chart: 'proxy', changes }).advice).toMatch(/^No release of proxy was found/)
+  expect(() => scaffold('second', { chart: 'proxy', changes })).toThrow(/values-changes.yaml already exists/)
+  rmSync(changes)
+  expect(() => scaffold('second', { chart: 'proxy', changes })).toThrow(/specshift.yaml already exists/)
+})
+
+test('what new adds loses nothing in a conflict', () => {
+  const [fresh, old] = [join(folderWith(), 'values-changes.yaml'), fileWith('changes:\n  - version: 1\n')]
+
+  scaffold('first', { changes: fresh })
+  scaffold('renamePorts', { changes: old, kind: 'edits' })
+
+  expect((load(readFileSync(fresh, 'utf8')) as any).changes.at(-1).onConflict).toBe('fail')
+  expect(readFileSync(old, 'utf8')).toContain('  - version: 2 # renamePorts\n    onConflict: fail\n    relocations:\n')
+})
+
+describeWith('new in a GitOps repo', { long: true }, () => {
+  test('the test of each kind of function passes', async () => {
+    const cwd = folderWith({ 'package.json': '{ "jest": { "transform": {} } }' })
+    cpSync('examples/gitops/values-changes.yaml', join(cwd, 'values-changes.yaml'))
+    mkdirSync(join(cwd, 'node_modules'))
+    symlinkSync(resolve('.'), join(cwd, 'node_modules/specshift'))
+
+    for (const kind of ['values', 'discovery', 'cluster'])
+      await json(['new', `try-${kind}`, '--kind', kind], 0, { cwd })
+
+    const jest = ['--experimental-vm-modules', resolve('node_modules/jest/bin/jest.js'), '--runInBand']
+    const { stderr } = await execa(process.execPath, jest, { cwd, env: cleanEnv(), extendEnv: false })
+    expect(stderr).toContain('6 passed, 6 total')
+  })
+})
