@@ -58,11 +58,11 @@ describeWith('examples/gitops', { tools: ['helm', 'sops'], long: true }, () => {
   test('--verify masks a secret that no step has read', async () => {
     const repo = example()
     editRegistry(repo, /.*proxy\.adminPassword: .*\n/)
-    const command = `echo "login $(sops decrypt --extract '["adminPassword"]' ${SECRETS}) at $SPECSHIFT_SPEC_VERSION"`
+    const command = `echo "login: $(sops decrypt --extract '["adminPassword"]' ${SECRETS})"; echo "at: $SPECSHIFT_SPEC_VERSION"`
 
     const { verify } = await json([...MIGRATE, '--verify', command], 1, repo)
 
-    expect(verify.diff).toContain('+login *** at 2')
+    expect(verify.diff).toContain(' login: ***\n-at: 1\n+at: 2')
   })
 
   test('values lists each document, and a dry run masks the encrypted one', async () => {
