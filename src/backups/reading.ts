@@ -23,6 +23,8 @@ export type History = [BeforeImage, ...BeforeImage[]]
 export interface CheckedBackup {
   createdAt: string
   objects: number
+  /** The steps that made its writes. */
+  steps: string[]
   histories(): AsyncGenerator<History>
 }
 
@@ -32,10 +34,14 @@ type Entry = { createdAt: string } | { retracts: number } | (BeforeImage & { num
 export async function checkBackup(backup: StoredBackup, clusterIds: string[]): Promise<CheckedBackup> {
   let createdAt = ''
   const keys = new Map<number, string>()
+  const steps = new Set<string>()
   for await (const entry of entriesIn(backup, clusterIds)) {
     if ('createdAt' in entry) createdAt = entry.createdAt
     else if ('retracts' in entry) keys.delete(entry.retracts)
-    else keys.set(entry.number, objectKey(entry, entry))
+    else {
+      keys.set(entry.number, objectKey(entry, entry))
+      if (entry.step !== undefined) steps.add(entry.step)
+    }
   }
   const lastOf = new Map([...keys].map(([number, key]) => [key, number]))
 
@@ -52,7 +58,7 @@ export async function checkBackup(backup: StoredBackup, clusterIds: string[]): P
       yield history as History
     }
   }
-  return { createdAt, objects: lastOf.size, histories }
+  return { createdAt, objects: lastOf.size, steps: [...steps], histories }
 }
 
 async function* entriesIn(backup: StoredBackup, clusterIds: string[]): AsyncGenerator<Entry> {

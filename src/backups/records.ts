@@ -9,6 +9,8 @@ export type Action = 'created' | 'patched' | 'deleted'
 /** What it takes to undo one write. It is saved before the write is sent. */
 export interface BeforeImage extends ResourceType {
   action: Action
+  /** As `version/name`. Absent for a write that no step made. */
+  step?: string | undefined
   namespace?: string | undefined
   name: string
   uid?: string | undefined

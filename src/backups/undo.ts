@@ -6,7 +6,7 @@ import type { Cluster, KubeObject } from '../cluster/types.js'
 import type { Logger } from '../errors-and-logs/logger.js'
 import { Refusal } from '../errors-and-logs/refusal.js'
 import { formatPath } from '../values/path.js'
-import { childOf, isMap, setChild, type ValueMap } from '../yaml/value.js'
+import { childOf, isMap, same, setChild, type ValueMap } from '../yaml/value.js'
 import { type FieldChange, holds } from './field-changes.js'
 import type { History } from './reading.js'
 import type { BeforeImage } from './records.js'
@@ -146,10 +146,14 @@ function patchBack(fields: FieldChange[]): ValueMap {
 
 async function recreate(cluster: Cluster, image: BeforeImage): Promise<Result> {
   const object: KubeObject = image.object ?? { metadata: image }
-  const current = (await cluster.get(image, image, { metadataOnly: true }))?.metadata
+  const found = await cluster.get(image, image)
+  const current = found?.metadata
   if (current?.deletionTimestamp)
     return { outcome: 'skipped', note: 'It is still being deleted. Restore again once it has gone.' }
   if (current && current.uid === image.uid) return { outcome: 'skipped', note: 'It was not deleted after all.' }
+  const content = (whole: KubeObject): ValueMap => omit(whole, 'metadata', 'status') as ValueMap
+  if (found && same(content(found), content(object)))
+    return { outcome: 'skipped', note: 'It is already as in the backup.' }
   if (current)
     return {
       outcome: 'skipped',

@@ -76,7 +76,7 @@ export class ClusterSteps {
     const clusterFunction = functions.get(step.name) as ClusterFunction
     const redact = (text: string): string => repo?.secrets.redact(text) ?? text
     const logger = repo ? maskedLogger(this.request.logger, repo.secrets) : this.request.logger
-    const cluster = new RecordingCluster(target)
+    const cluster = new RecordingCluster(target, stepId(step))
     let outcome: Partial<StepReport> | undefined
     let objects: ObjectResult[] = []
     const values = lazily(() => {
@@ -92,7 +92,7 @@ export class ClusterSteps {
       return (result as ClusterResult | undefined) ?? {}
     }
     try {
-      const result = await withinTimeLimit(this.request, run, () => cluster.isWriting)
+      const result = await withinTimeLimit(this.request, run, cluster)
       for (const warning of result.warnings ?? []) logger.warn(warning)
       const told = repo ? withoutSecrets(result, redact) : result
       objects = told.objects ?? []

@@ -31,6 +31,8 @@ export interface ObjectChange {
 
 /** The cluster that a function gets. It notes each write, and first saves what it takes to undo it. */
 export class RecordingCluster implements Cluster {
+  /** The object of a wait that has not ended well. */
+  awaited: string | undefined
   private readonly noted = new Map<string, ObjectChange>()
   private readonly recent = new RecentObjects()
   private readonly cluster: Cluster
@@ -38,9 +40,9 @@ export class RecordingCluster implements Cluster {
   private readonly patches: UndoablePatches
   private signal: AbortSignal | undefined
 
-  constructor(target: WriteTarget) {
+  constructor(target: WriteTarget, step?: string) {
     this.cluster = target.cluster
-    this.writes = new SavedWrites(target)
+    this.writes = new SavedWrites(target, step)
     this.patches = new UndoablePatches(this.cluster, this.writes, this.recent)
   }
 
@@ -134,7 +136,9 @@ export class RecordingCluster implements Cluster {
     refuseUnknownOptions('waitFor', options)
     const signal = AbortSignal.any([this.signal, options.signal].filter((each) => each !== undefined))
     this.recent.forget(type, name)
+    this.awaited = describeObject(type.kind, name)
     const object = await this.cluster.waitFor(type, name, holds, { ...options, signal })
+    this.awaited = undefined
     if (object) this.recent.remember(type, object, true)
     return object
   }

@@ -25,7 +25,10 @@ export class SavedWrites {
   private readonly unclear = new WeakMap<Error, number | undefined>()
   private refusal: Refusal | undefined
 
-  constructor(private readonly target: WriteTarget) {}
+  constructor(
+    private readonly target: WriteTarget,
+    private readonly step: string | undefined,
+  ) {}
 
   get isBusy(): boolean {
     return this.inHand.size > 0
@@ -54,7 +57,7 @@ export class SavedWrites {
     const { cluster, backup, rehearsal } = this.target
     if (this.refusal) throw this.refusal
     if (image && rehearsal) await write(rehearsal)
-    const record = image && (await backup?.save(image))
+    const record = image && (await backup?.save({ ...image, step: this.step }))
     try {
       return { reply: await write(cluster), record }
     } catch (error) {
@@ -73,7 +76,7 @@ export class SavedWrites {
   async correct(record: number | undefined, image: BeforeImage | undefined): Promise<void> {
     const { backup } = this.target
     try {
-      if (image) await backup?.save(image)
+      if (image) await backup?.save({ ...image, step: this.step })
       if (record !== undefined) await backup?.retract(record)
     } catch {
       // The write itself is settled, and the old record stands. A restore sees what does not match it, and says so.

@@ -14,14 +14,15 @@ export interface TimeLimit {
 export async function withinTimeLimit<T>(
   { stepTimeoutMs = DEFAULT_STEP_TIMEOUT_MS, signal }: TimeLimit,
   run: (signal: AbortSignal) => T | Promise<T>,
-  isWriting: () => boolean = () => false,
+  activity?: { readonly isWriting: boolean; readonly awaited: string | undefined },
 ): Promise<T> {
   const stop = new AbortController()
   let giveUp: (refusal: Refusal) => void = () => undefined
   const givenUp = new Promise<never>((_, reject) => (giveUp = reject))
 
   const deadline = setTimeout(() => {
-    const message = `It did not finish within ${stepTimeoutMs / 1000} s. Find what it waits for, or raise --step-timeout.`
+    const advice = activity?.awaited ? `Look at ${activity.awaited}, which it waits for` : 'Find what it waits for'
+    const message = `It did not finish within ${stepTimeoutMs / 1000} s. ${advice}, or raise --step-timeout.`
     giveUp(new Refusal(message, 'timeout'))
     stop.abort()
   }, stepTimeoutMs)
@@ -31,7 +32,7 @@ export async function withinTimeLimit<T>(
     let periods = 0
     stop.abort()
     grace = setInterval(() => {
-      if (++periods < MOST_GRACE_PERIODS && isWriting()) return
+      if (++periods < MOST_GRACE_PERIODS && activity?.isWriting) return
       giveUp(new Refusal('The run was interrupted, and the function did not stop. Run again.', 'interrupted'))
     }, GRACE_MS)
   }

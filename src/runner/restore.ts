@@ -30,6 +30,8 @@ export interface RestoreReport {
   /** The newest of `backups`. */
   backup: string
   backups: string[]
+  /** Those whose writes the backups hold. The ledger keeps them as they are. */
+  steps: string[]
   objects: ObjectResult[]
   /** Where there may be backups that could not be seen. */
   warnings: string[]
@@ -70,7 +72,8 @@ export function restore(options: RestoreOptions, named: string | undefined): Pro
     }
     for (const object of dryRun ? objects : []) if (object.outcome === 'restored') object.outcome = 'would-restore'
     const backups = chosen.map(({ name }) => name)
-    return { cluster: await session.describe(), dryRun, backup: backups[0] ?? '', backups, objects, warnings }
+    const steps = [...new Set(chosen.flatMap((backup) => backup.steps))]
+    return { cluster: await session.describe(), dryRun, backup: backups[0] ?? '', backups, steps, objects, warnings }
   })
 }
 

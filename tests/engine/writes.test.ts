@@ -1,6 +1,8 @@
 import { afterAll, beforeAll, beforeEach, expect, test } from '@jest/globals'
 import { randomBytes } from 'node:crypto'
 import { readdirSync, readFileSync } from 'node:fs'
+import { gzipSync } from 'node:zlib'
+import { split } from 'shlex'
 import { type ClusterContext, defineClusterFunction, migrate, type MigrateOptions } from '../../src/index.js'
 import { expectRefusal, json, outcomes, specshift } from '../support/cli.js'
 import { fileWith, folderWith } from '../support/folders.js'
@@ -119,7 +121,7 @@ describeCluster(
         { name: 'replaced', outcome: 'skipped', note: expect.stringContaining('delete that and restore again') },
       ])
       await plane.request('DELETE', configMapPath(space, 'replaced'))
-      await restore()
+      expect((await restore()).objects[1]).toMatchObject({ name: 'deleted', note: 'It is already as in the backup.' })
       expect(await stored()).toEqual({ ...before, created: { late: 'x' } })
     })
 
@@ -264,6 +266,18 @@ describeCluster(
       expect(await stored()).toEqual({})
     })
 
+    test('restore leaves the step recorded, and prints the command that makes it owed', async () => {
+      await make('a', { key: 'old' })
+      const step = ({ cluster }: ClusterContext) => cluster.patch(MAPS, named('a'), { data: { key: 'ours' } })
+      await run(step)
+
+      const { stdout } = await specshift(['restore', ...reaching()])
+      expect((await run(step, { repeat: false })).steps).toEqual([])
+      await specshift(split(/^ +specshift (.*)$/m.exec(stdout)![1]))
+
+      expect((await run(step, { repeat: false })).steps).toMatchObject([{ status: 'applied' }])
+    })
+
     test('a wait that runs out names the object', async () => {
       const { steps } = await run(({ cluster }) => cluster.waitFor(MAPS, named('a'), Boolean, { timeoutMs: 1 }))
 
@@ -345,7 +359,6 @@ describeCluster(
         .replace('CLUSTER_UID', cluster)
         .replaceAll('OBJECT_UID', uid)
       if (place === 'Secrets') {
-        const { gzipSync } = await import('node:zlib')
         const secret = readFileSync('tests/fixtures/formats/backup-2-secret.json', 'utf8').replace(
           'GZIPPED_LINES',
           gzipSync(text).toString('base64'),

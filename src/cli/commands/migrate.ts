@@ -8,7 +8,9 @@ import { printResult } from '../terminal.js'
 
 export async function run(options: Invocation & MigrateOptions): Promise<ExitCode> {
   const report = await migrate(options)
-  for (const shortfall of shortfallsOf(report)) options.logger.warn(shortfall)
+  // Where both streams are one screen, the report says the same just below.
+  const isOneScreen = options.output === 'table' && process.stdout.isTTY && process.stderr.isTTY
+  for (const shortfall of isOneScreen ? [] : shortfallsOf(report)) options.logger.warn(shortfall)
   printResult(options.output, report, () =>
     migrationParagraphs(report, sameRunAs(options, 'migrate', ['--phase', 'after-sync'])),
   )

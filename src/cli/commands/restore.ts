@@ -3,6 +3,7 @@ import { count, printable } from '../../errors-and-logs/wording.js'
 import { listBackups, restore, type RestoreOptions } from '../../runner/restore.js'
 import { EXIT, type ExitCode, type Invocation } from '../invocation.js'
 import { clusterLine, objectParagraphs, tally } from '../report-text.js'
+import { onSameCluster } from '../same-run.js'
 import { paragraph, table } from '../tables.js'
 import { printResult } from '../terminal.js'
 
@@ -11,7 +12,7 @@ type Options = Invocation & RestoreOptions & { list?: boolean }
 export async function run(options: Options, named: string | undefined): Promise<ExitCode> {
   if (options.list) return list(options)
   const restored = await restore(options, named)
-  const { backups, warnings, dryRun } = restored
+  const { backups, steps, warnings, dryRun } = restored
   const objects = sortBy(restored.objects, 'headroomBytes', 'kind', 'namespace', 'name')
   for (const warning of warnings) options.logger.warn(warning)
   printResult(options.output, { ...restored, objects }, () => [
@@ -21,8 +22,17 @@ export async function run(options: Options, named: string | undefined): Promise<
     paragraph(
       `${count(objects.length, 'object')} in ${backups.length > 1 ? 'them' : 'it'}: ${tally(objects) || 'nothing to restore'}.${dryRun ? ' This was a dry run.' : ''}`,
     ),
+    !dryRun && steps.length > 0 && describeLedger(steps, options),
   ])
   return objects.some(({ outcome }) => outcome === 'failed') ? EXIT.attention : EXIT.done
+}
+
+function describeLedger(steps: string[], invocation: Invocation): string {
+  const commands = steps.map((step) => `  ${printable(onSameCluster(invocation, ['ledger', 'forget', step]))}`)
+  return [
+    'The ledger is as it was, so a step that it records as done does not run again. To have it run:',
+    ...commands,
+  ].join('\n')
 }
 
 async function list(options: Options): Promise<ExitCode> {
