@@ -29,7 +29,7 @@ describe('a path', () => {
     ['l: [a, b, c]\nk: 1', { deletions: ['l[]'] }, { l: [], k: 1 }],
     ['l: [a, w, b, w, w]', { relocations: [{ 'l.w': 'm' }] }, { l: ['a', 'b'], m: ['w'] }],
     ['p:\n  on: 1', { relocations: [{ 'p.on': 'p.events' }] }, { p: { events: 1 } }],
-    ['p: 1', { additions: [{ '["say \"a.b\""]': 2 }] }, { p: 1, 'say "a.b"': 2 }],
+    ['p: 1', { additions: [{ '["say "a.b""]': 2 }] }, { p: 1, 'say "a.b"': 2 }],
   ])('in %j, %j', async (text, change, expected) => expect(load(await textAfter(text, change))).toEqual(expected))
 
   test('keys keep their order under a placeholder', async () => {

@@ -75,7 +75,8 @@ function needsOf(repo: Repo, place: string, options: object): Needs {
         )
       }
       const source = repo.trace.sourceOf(value, name)
-      const needed = stronger(source, (secret ?? isCredential(value, name)) ? SECRET : PLAIN)
+      const isSecret = secret === undefined ? isCredential(value, name) : secret === true
+      const needed = stronger(source, isSecret ? SECRET : PLAIN)
       if (needed.level > PLAIN.level) {
         repo.secrets.add(value)
         // It may be copied on without being read again.
