@@ -113,9 +113,11 @@ function functionFor(registry: Registry, version: number, name: string, kind: Fu
 function previewCommand({ file, folder, layout }: Registry, hasFunctions = false): string {
   const index = functionsModuleBeside(file)
   const functions = hasFunctions || existsSync(index) ? ['--functions', index] : []
-  // A GitOps repo keeps its registry at its top.
-  const envDir = layout.documents ? folder : 'YOUR_VALUES'
-  return shellLine(['npx', 'specshift', 'migrate', '--changes', file, ...functions, '--env-dir', envDir, '--dry-run'])
+  // A GitOps repo keeps its registry at its top, and is deployed by other means.
+  const repo = layout.documents ? [folder, '--local'] : ['YOUR_VALUES']
+  // Only a project with functions has the package among its own.
+  const program = functions.length > 0 ? ['npx', 'specshift'] : ['specshift']
+  return shellLine([...program, 'migrate', '--changes', file, ...functions, '--env-dir', ...repo, '--dry-run'])
 }
 
 function identifierFor(given: string): string {

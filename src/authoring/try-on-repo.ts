@@ -12,7 +12,7 @@ import { pathsOutside } from '../values/documents/rules.js'
 import { expand } from '../values/match.js'
 import { formatPath, type Path, type Pattern } from '../values/path.js'
 import { Repo } from '../values/repo.js'
-import { readDeferred, readVersion } from '../values/stamp.js'
+import { nameOf, readDeferred, readVersion } from '../values/stamp.js'
 
 /** Runs the pending versions in memory, and notes the paths that find nothing and all that the run would warn of. */
 export async function tryOnRepo(
@@ -21,6 +21,7 @@ export async function tryOnRepo(
   functions: FunctionTable,
   { store }: Repo,
 ): Promise<Fault[]> {
+  const name = nameOf(store)
   const warnings: string[] = []
   const logger = collecting(silentLogger, warnings)
   const repo = new Repo(store, registry.layout, { logger })
@@ -38,11 +39,11 @@ export async function tryOnRepo(
     lastTried = at
     if (!needs || pathsOutside(registry.layout.documents, paths).length > 0) return
     if (!trees.some((tree) => matchesSomething(tree, needs)))
-      note(at, `version ${version}: ${formatPath(needs)} matches nothing in ${store.name}.`)
+      note(at, `version ${version}: ${formatPath(needs)} matches nothing in ${name}.`)
   }
   try {
     if (pending.length === 0) {
-      note(['changes'], `${store.name} is at specVersion ${stamp.version}, so no path was tried on it.`)
+      note(['changes'], `${name} is at specVersion ${stamp.version}, so no path was tried on it.`)
       if (registry.layout.documents) listDocuments(repo, logger)
     }
     const offline = { mode: modeFor({ dryRun: true }, {}), ledger: undefined, assumeEmptyCluster: true }
@@ -50,15 +51,14 @@ export async function tryOnRepo(
     const request = { functions, logger, beforeOperation, signal: new AbortController().signal }
     const steps = await new ValuesSteps(repo, EMPTY_CLUSTER, request).run(plan, pending)
     const failed = steps.find(({ status }) => status === 'failed')
-    if (failed)
-      note(placeOf(failed.version), `version ${failed.version} stops on ${store.name}: ${failed.reason ?? ''}`)
+    if (failed) note(placeOf(failed.version), `version ${failed.version} stops on ${name}: ${failed.reason ?? ''}`)
     // Some edits are refused only when they become text.
     else repo.files.changes()
   } catch (error) {
     if (!(error instanceof Refusal)) throw error
     const { version, message } = splitVersion(repo.secrets.redact(error.message))
-    if (version === undefined) note(['layout'], `a run stops on ${store.name}: ${message}`)
-    else note(lastTried, `version ${version} stops on ${store.name}: ${message}`)
+    if (version === undefined) note(['layout'], `a run stops on ${name}: ${message}`)
+    else note(lastTried, `version ${version} stops on ${name}: ${message}`)
   }
   for (const { version, message } of warnings.map(splitVersion)) {
     if (version === undefined) note(['layout'], message)

@@ -81,9 +81,21 @@ function deferredPath({ versionPath }: Layout): Path {
 function requiredDocument(repo: Stamped): YamlDocument {
   const document = stampDocument(repo)
   if (document) return document
+  const { files, layout, store } = repo
+  const [versionFile, versionPath] = [layout.versionFile, formatPath(layout.versionPath)]
+  const otherwise = layout.documents
+    ? `create it with "${versionPath}" at the version that these values were written for.`
+    : 'start a new one with "specshift bootstrap".'
+  const hasRegistry = !layout.documents && files.kind('values-changes.yaml') === 'file'
   throw new Refusal(
-    `${repo.store.name} has no ${repo.layout.versionFile}, so its specVersion is unknown. ` +
-      'Point --env-dir at the root of the values repo, or start a new one with "specshift bootstrap".',
+    `${nameOf(store)} has no ${versionFile}, so its specVersion is unknown. ` +
+      (hasRegistry ? 'If its values-changes.yaml is the registry for it, name that with --changes. ' : '') +
+      `Point --env-dir at the root of the values repo, or ${otherwise}`,
     'wrong-version',
   )
+}
+
+/** For a sentence, in which a bare "." is easy to misread. */
+export function nameOf({ name }: { name: string }): string {
+  return name === '.' ? './' : name
 }

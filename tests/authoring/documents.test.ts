@@ -97,7 +97,7 @@ test('new --chart finds each form of release, and the command that it prints mig
     { path: 'proxy', files: ['base.yaml'] },
     { path: 'proxy', files: ['envs/prod.yaml'], override: true },
   ])
-  const command = `${commands[0].replace('npx specshift', `"${process.execPath}" "${CLI}"`)} -o json`
+  const command = `${commands[0].replace(/^specshift/, `"${process.execPath}" "${CLI}"`)} -o json`
   const report = JSON.parse((await execa('sh', ['-c', command], { cwd, env: cleanEnv(), extendEnv: false })).stdout)
   expect([report.warnings, report.files.map(({ path }: any) => path).join(' ')]).toEqual([
     [],
