@@ -1,45 +1,75 @@
-import { lineEnd } from './lines.js'
+import { commentSpans } from './comment-spans.js'
+import { endOfValue, lineEnd, lineStart, startsLine } from './lines.js'
+import { hasMovedAway, isValueOnly, modelOf } from './origins.js'
+import type { ParamEdits } from './params.js'
 import type { Entry, Node } from './syntax.js'
 
-export interface Span {
-  start: number
-  end: number
+export function commentsIn(text: string): string[] {
+  return text.match(/#[^\r\n]*/g) ?? []
 }
 
-/** The comments between `from` and `to`, a stretch that holds `node` and no other value. */
-export function commentSpans(node: Node, from: number, to: number): Span[] {
-  const spans: Span[] = []
-  let position = from
-  const skip = (start: number, end: number): void => {
-    for (const match of node.text.slice(position, start).matchAll(/(?<=^|\s)#[^\r\n]*/g)) {
-      spans.push({ start: position + match.index, end: position + match.index + match[0].length })
-    }
-    position = Math.max(position, end)
+/** Every comment that an entry takes along, for a place that cannot keep them where they stood. */
+export function commentsOf(entry: Entry, params: ParamEdits): string[] {
+  const { node } = entry
+  const { text } = node
+  const gone = new Set<number>()
+  for (const child of movedOut(node)) {
+    const end = child.parent.block ? child.end : ownsLine(child) ? lineEnd(text, child.end) : child.end
+    for (const { start } of commentSpans(child.node, child.commentStart, end)) gone.add(start)
   }
-  const visit = (current: Node): void => {
-    if (current.type === 'scalar') {
-      skip(current.block ? lineEnd(node.text, current.contentStart) : current.contentStart, current.end)
-    }
-    for (const entry of current.entries) {
-      skip(entry.start, entry.keyEnd)
-      visit(entry.node)
-    }
-  }
-  visit(node)
-  skip(to, to)
-  return spans
+  const from = !modelOf(entry)
+    ? endOfValue(node)
+    : isValueOnly(entry) && commentOnKey(entry)
+      ? lineEnd(text, node.propertiesEnd)
+      : entry.indicatorEnd
+  const within = commentSpans(node, from, entry.end).flatMap(({ start, end }) => {
+    if (gone.has(start)) return []
+    return startsLine(text, start)
+      ? commentsIn(params.slice(node, lineStart(text, start), lineEnd(text, start)))
+      : [text.slice(start, end)]
+  })
+  const above = commentsIn(params.slice(node, entry.commentStart, entry.start))
+  return [
+    ...params.broughtBy(entry),
+    ...above,
+    ...(modelOf(entry) ? [] : commentsIn(commentOnKey(entry))),
+    ...within,
+    ...commentAfterComma(entry),
+  ]
 }
 
-/** Every comment above, beside and inside an entry. */
-export function commentsOf(entry: Entry): string[] {
+function* movedOut(node: Node): Generator<Entry> {
+  for (const entry of node.entries) {
+    if (hasMovedAway(entry)) yield entry
+    else yield* movedOut(entry.node)
+  }
+}
+
+const REST_OF_LINE = /[ \t]*,?[ \t]*(#[^\r\n]*)?\r?\n/y
+
+/** Whether an entry between brackets has its lines to itself. */
+export function ownsLine({ node: { text }, start, end }: Entry): boolean {
+  REST_OF_LINE.lastIndex = end
+  return startsLine(text, start) && REST_OF_LINE.test(text)
+}
+
+function commentAfterComma(entry: Entry): string[] {
+  if (entry.parent.block || isValueOnly(entry) || !ownsLine(entry)) return []
   const { text } = entry.node
-  const above = text.slice(entry.commentStart, entry.start).match(/#[^\r\n]*/g) ?? []
-  const within = commentSpans(entry.node, entry.indicatorEnd, entry.end).map(({ start, end }) => text.slice(start, end))
-  return [...above, ...within, ...(entry.parent.block ? [] : commentBeside(entry))]
+  return commentsIn(text.slice(entry.end, lineEnd(text, entry.end)))
 }
 
-function commentBeside({ node, end }: Entry): string[] {
-  const beside = /[ \t]*,?[ \t]*(#[^\r\n]*)/y
-  beside.lastIndex = end
-  return beside.exec(node.text)?.slice(1) ?? []
+/** The comment on the first line of a block entry, or after a value that is not a block, with its leading space. */
+export function commentBeside({ node }: Entry): string {
+  const { text, block, entries } = node
+  const isNested = block && entries.length > 0
+  const from = block ? (isNested ? node.propertiesEnd : node.contentStart) : node.end
+  return (
+    (isNested ? /^[ \t]+#[^\r\n]*/ : /(?<![ \t])[ \t]+#[^\r\n]*/).exec(text.slice(from, lineEnd(text, from)))?.[0] ?? ''
+  )
+}
+
+/** The comment between a key and its block. It stays with the key when the value is wrapped. */
+export function commentOnKey(entry: Entry): string {
+  return entry.node.block && entry.node.entries.length > 0 ? commentBeside(entry) : ''
 }

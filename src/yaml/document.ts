@@ -2,7 +2,17 @@ import { Refusal } from '../errors-and-logs/refusal.js'
 import type { Aliased } from './construct.js'
 import type { Dialect } from './dialect.js'
 import { BadYaml, lineAt } from './events.js'
-import { originOf, recordMove, removeSlot } from './origins.js'
+import { isJson } from './inline.js'
+import {
+  inheritOrigins,
+  modelOf,
+  movedOrigin,
+  originOf,
+  recordMove,
+  recordWrap,
+  removeSlot,
+  wrappedKey,
+} from './origins.js'
 import { normalize, parseOne, parseYaml, refuseOversized } from './read.js'
 import { render } from './render.js'
 import { inSavedForm } from './saved-form.js'
@@ -22,6 +32,8 @@ import {
   type Value,
   valueAt,
 } from './value.js'
+
+const MAX_NAMED_LINES = 10
 
 /** A value on its way to another place, with the text that it came from. */
 export interface Piece {
@@ -56,7 +68,6 @@ interface Draft {
 export class YamlDocument {
   /** What `text` found that a reviewer should know. */
   warnings: string[] = []
-  private readonly options: DocumentOptions
   private readonly original: Value
   private readonly strings: Embedded[] = []
   private draft: Draft | undefined
@@ -66,9 +77,8 @@ export class YamlDocument {
   constructor(
     readonly name: string,
     readonly source: string,
-    options: DocumentOptions | Style = {},
+    private readonly options: DocumentOptions = {},
   ) {
-    this.options = 'eol' in options ? { style: options } : options
     try {
       this.original = parseOne(source, name, this.options)
     } catch (error) {
@@ -81,7 +91,9 @@ export class YamlDocument {
   }
 
   get style(): Style {
-    return this.options.style ?? styleOf(normalize(this.source), this.root())
+    const { style } = this.options
+    if (style) return this.isJsonFile ? { ...style, json: true, jsonIndent: ' '.repeat(style.indent) } : style
+    return styleOf(this.root()?.text ?? normalize(this.source), this.root(), this.isJsonFile)
   }
 
   get isChanged(): boolean {
@@ -129,6 +141,7 @@ export class YamlDocument {
     const draft = this.edit()
     const key = path.at(-1)
     if (key === undefined) {
+      inheritOrigins(draft.value, value)
       draft.value = value
       return
     }
@@ -141,6 +154,11 @@ export class YamlDocument {
       setChild(parent, step, child)
       parent = child
     }
+    const old = childOf(parent, key)
+    const wrapped = origin ? undefined : wrappedKey(old, value)
+    if (wrapped !== undefined && !movedOrigin(value as Collection, wrapped)) {
+      recordWrap(value as Collection, wrapped, old ?? null, this.entryAt(path))
+    } else if (!origin) inheritOrigins(old, value)
     setChild(parent, key, value)
     if (origin) recordMove(parent, key, origin, this.nodeAt(path.slice(0, -1)))
   }
@@ -177,22 +195,37 @@ export class YamlDocument {
     const root = this.root()
     const references = newReferences(this.options.dialect)
     const before = root?.text ?? normalize(source)
-    const text = inSavedForm(render(before, root, this.draft.value, this.style, references), source, name)
-    refuseOversized(name, text)
-    if (!this.readsAs(text, this.draft.value)) {
+    const rendered = render(before, root, this.draft.value, this.style, references)
+    if (!this.readsAs(rendered, this.draft.value)) {
       throw new Refusal(
         `${name} uses a YAML form that cannot be edited safely, so nothing was written. ` +
           'Rewrite the part that changes as plain "key: value" lines and run again.',
         { code: 'cannot-edit', file: name, line: this.firstLine },
       )
     }
-    const lines = references.copied
-      .filter((node) => node.text === before)
-      .map((node) => this.lineAt(before, node.start))
-    for (const line of lines) {
-      this.warnings.push(`${name}:${line}: an alias is now written out as a copy, and no longer follows its anchor.`)
+    if (this.isJsonFile && (before === '' || isJson(before)) && !isJson(rendered)) {
+      throw new Refusal(
+        `${name} would get a comment, or a number such as .inf, which JSON cannot hold. Remove it at its source.`,
+        { code: 'cannot-edit', file: name },
+      )
     }
+    this.warnOfCopies(references.copied.filter((node) => node.text === before))
+    const text = inSavedForm(rendered, source, name)
+    refuseOversized(name, text)
     return text
+  }
+
+  private get isJsonFile(): boolean {
+    return /\.json(\.dec)?$/i.test(this.name)
+  }
+
+  private warnOfCopies(aliases: Node[]): void {
+    const lines = aliases.slice(0, MAX_NAMED_LINES).map(({ text, start }) => this.lineAt(text, start))
+    const more = aliases.length > lines.length ? ` So are ${aliases.length - lines.length} more.` : ''
+    if (lines.length === 0) return
+    this.warnings.push(
+      `${this.name}:${lines.join(',')}: an alias is now written out as a copy, and no longer follows its anchor.${more}`,
+    )
   }
 
   private readsAs(text: string, value: Value): boolean {
@@ -237,7 +270,7 @@ export class YamlDocument {
   }
 
   private nodeAt(path: readonly Key[]): Node | undefined {
-    return path.length === 0 ? this.root() : this.entryAt(path)?.node
+    return path.length === 0 ? this.root() : modelOf(this.entryAt(path))
   }
 
   private entryAt(path: readonly Key[]): Entry | undefined {
@@ -246,7 +279,7 @@ export class YamlDocument {
     let entry: Entry | undefined
     for (const key of path) {
       entry = isCollection(value) ? originOf(value, key, node) : undefined
-      node = entry?.node
+      node = modelOf(entry)
       value = childOf(value, key)
     }
     return entry
@@ -272,7 +305,7 @@ export function pieceOf({ value, origin }: Piece, key: Key): Piece | undefined {
   const child = childOf(value, key)
   return child === undefined || !isCollection(value)
     ? undefined
-    : { value: child, origin: originOf(value, key, origin?.node) }
+    : { value: child, origin: originOf(value, key, modelOf(origin)) }
 }
 
 export function assemble(collection: Collection, pieces: [Key, Piece][]): Piece {

@@ -3,6 +3,8 @@ import sortedIndex from 'lodash/sortedIndex.js'
 import { Refusal } from '../errors-and-logs/refusal.js'
 import { lineEnd, lineStart } from './lines.js'
 import { looseLines } from './loose-lines.js'
+import { quickEvents } from './quick-events.js'
+import { NEEDS_FULL_PARSER } from './quick-reader.js'
 
 export const MAX_DEPTH = 100
 const MAX_PADDING = 64_000_000
@@ -37,6 +39,20 @@ export function badYaml(name: string, text: string, offset: number, problem: str
 
 /** The events of a normalized text. */
 export function eventsOf(text: string, name: string): Event[] {
+  return readEvents(text, name, (events) => [...events])
+}
+
+/** The same without keeping them. `use` may go through them more than once, and may be stopped and started anew. */
+export function readEvents<T>(text: string, name: string, use: (events: Iterable<Event>) => T): T {
+  try {
+    return use({ [Symbol.iterator]: () => quickEvents(text) })
+  } catch (error) {
+    if (error !== NEEDS_FULL_PARSER) throw error
+  }
+  return use(parsedEvents(text, name))
+}
+
+function parsedEvents(text: string, name: string): Event[] {
   try {
     return parseEvents(text, { maxDepth: MAX_DEPTH })
   } catch (error) {

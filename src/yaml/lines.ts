@@ -20,20 +20,42 @@ export function skipTrivia(text: string, from: number): number {
   }
 }
 
-// These speak of the file, so they stay when the key under them moves.
-const FILE_HEADER = /yaml-language-server|yamllint|SPDX-|copyright/i
+/** Whether only an indent stands before `offset` on its line. */
+export function startsLine(text: string, offset: number): boolean {
+  let at = offset
+  while (text[at - 1] === ' ' || text[at - 1] === '\t') at--
+  return at === 0 || text[at - 1] === '\n'
+}
+
+const BLANK_LINE = /[ \t]*(?:\r?\n|$)/y
+
+/** The end of the text counts as one. */
+export function isBlankLine(text: string, line: number): boolean {
+  BLANK_LINE.lastIndex = line
+  return BLANK_LINE.test(text)
+}
+
+const COMMENT_LINE = /[ \t]*#/y
+
+export function isCommentLine(text: string, line: number): boolean {
+  COMMENT_LINE.lastIndex = line
+  return COMMENT_LINE.test(text)
+}
 
 /** The start of the comment lines that sit right above `line`. */
 export function commentsAbove(text: string, line: number, floor: number): number {
   let start = line
   while (start > floor) {
     const previous = lineStart(text, start - 1)
-    const content = text.slice(previous, start)
-    if (!/^[ \t]*#/.test(content)) break
-    if (floor === 0 && FILE_HEADER.test(content)) return line
+    if (!isCommentLine(text, previous)) break
     start = previous
   }
   return start
+}
+
+/** Past the last line of a value in a block. */
+export function endOfValue({ text, block, end }: { text: string; block: boolean; end: number }): number {
+  return block ? end : lineEnd(text, end)
 }
 
 /** Extends an entry over the comments after it that are indented under it. */

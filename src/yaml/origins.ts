@@ -1,11 +1,28 @@
 import { diffArrays } from 'diff'
 import type { Entry, Node } from './syntax.js'
-import { type Collection, type Key, same, type Value, type ValueMap } from './value.js'
+import { endOfValue } from './lines.js'
+import {
+  childOf,
+  type Collection,
+  entriesOf,
+  isCollection,
+  isFilled,
+  isMap,
+  type Key,
+  same,
+  setChild,
+  type Value,
+  type ValueMap,
+} from './value.js'
 
 // Edited values are plain data. These side tables remember which piece of text a value came from.
 const movedInto = new WeakMap<ValueMap, Map<string, Entry>>()
 const itemOrigins = new WeakMap<Value[], (Entry | undefined)[]>()
 const movedAway = new WeakSet<Entry>()
+const deletedKeys = new WeakMap<ValueMap, Set<Key>>()
+// When a value is wrapped, its key stays behind with one half of the entry, and the value gets the other.
+const keyOnly = new WeakSet<Entry>()
+const valueOnly = new WeakSet<Entry>()
 const entriesByKey = new WeakMap<Node, Map<Key, Entry>>()
 
 const MAX_ALIGNMENT_EDITS = 500
@@ -28,6 +45,26 @@ export function originOf(collection: Collection, key: Key, node: Node | undefine
   return movedInto.get(collection)?.get(String(key)) ?? (own && !movedAway.has(own) ? own : undefined)
 }
 
+/** The same, from the side tables alone. */
+export function movedOrigin(collection: Collection, key: Key): Entry | undefined {
+  return Array.isArray(collection)
+    ? itemOrigins.get(collection)?.[Number(key)]
+    : movedInto.get(collection)?.get(String(key))
+}
+
+/** The text behind an entry's value. */
+export function modelOf(entry: Entry | undefined): Node | undefined {
+  return entry && !keyOnly.has(entry) ? entry.node : undefined
+}
+
+export function isValueOnly(entry: Entry): boolean {
+  return valueOnly.has(entry)
+}
+
+export function wasDeleted(map: ValueMap, key: Key): boolean {
+  return deletedKeys.get(map)?.has(key) ?? false
+}
+
 export function recordMove(collection: Collection, key: Key, origin: Entry, node: Node | undefined): void {
   movedAway.add(origin)
   if (Array.isArray(collection)) originsOfItems(collection, node)[Number(key)] = origin
@@ -45,37 +82,77 @@ export function removeSlot(collection: Collection, key: Key, node: Node | undefi
     collection.splice(Number(key), 1)
   } else {
     movedInto.get(collection)?.delete(String(key))
+    deletedKeys.set(collection, (deletedKeys.get(collection) ?? new Set<Key>()).add(key))
     Reflect.deleteProperty(collection, key)
+  }
+}
+
+/** The key under which a new map or list holds the old value, as `list .prev` leaves it. */
+export function wrappedKey(old: Value | undefined, value: Value): Key | undefined {
+  if (!isCollection(value) || old === undefined || old === null || (isCollection(old) && !isFilled(old)))
+    return undefined
+  const entries = entriesOf(value)
+  const [key] = entries.find(([, child]) => same(child, old)) ?? []
+  if (key === undefined || !isCollection(old) || Array.isArray(old) !== Array.isArray(value)) return key
+  return entries.length === 1 && (Array.isArray(old) || childOf(old, key) === undefined) ? key : undefined
+}
+
+/** Gives the text of an entry's value, `old`, to a slot of the collection that now stands in its place. */
+export function recordWrap(wrapper: Collection, key: Key, old: Value, entry: Entry | undefined): void {
+  const node = modelOf(entry)
+  setChild(wrapper, key, old)
+  if (!entry || !node) return
+  const inner = { ...entry, commentStart: entry.start, end: entry.parent.block ? endOfValue(node) : entry.end }
+  keyOnly.add(entry)
+  valueOnly.add(inner)
+  recordMove(wrapper, key, inner, undefined)
+}
+
+/** Lets a value that is set as a whole keep what was moved into the one before it. */
+export function inheritOrigins(old: Value | undefined, value: Value | undefined): void {
+  if (old === value) return
+  if (isMap(old) && isMap(value)) {
+    for (const [key, child] of Object.entries(value)) {
+      if (movedOrigin(value, key)) continue
+      const origin = movedOrigin(old, key)
+      if (origin) recordMove(value, key, origin, undefined)
+      inheritOrigins(childOf(old, key), child)
+    }
+  } else if (Array.isArray(old) && Array.isArray(value) && !itemOrigins.has(value)) {
+    const origins = itemOrigins.get(old)
+    if (!origins) return
+    const indexes = align(old, value)
+    itemOrigins.set(
+      value,
+      indexes.map((index) => origins[index]),
+    )
+    for (const [at, index] of indexes.entries()) inheritOrigins(old[index], value[at])
   }
 }
 
 function originsOfItems(list: Value[], node: Node | undefined): (Entry | undefined)[] {
   let origins = itemOrigins.get(list)
   if (!origins) {
-    origins =
-      node?.type === 'list'
-        ? align(
-            node.entries.filter((entry) => !movedAway.has(entry)),
-            list,
-          )
-        : []
+    const entries = node?.type === 'list' ? node.entries.filter((entry) => !movedAway.has(entry)) : []
+    const before = entries.map((entry) => entry.node.value)
+    origins = entries.length === 0 ? [] : align(before, list).map((index) => entries[index])
     itemOrigins.set(list, origins)
   }
   return origins
 }
 
-/** Pairs a list that was set as a whole with the items in the text: equal ones first, then by position. */
-function align(entries: Entry[], list: Value[]): (Entry | undefined)[] {
-  const before = entries.map((entry) => entry.node.value)
+/** For each item, the index of the old one that it is, or -1: equal ones first, then by position. */
+function align(before: Value[], list: Value[]): number[] {
   const changes = diffArrays(before, list, { comparator: same, maxEditLength: MAX_ALIGNMENT_EDITS })
-  if (!changes) return entries.slice(0, list.length)
-  const origins: (Entry | undefined)[] = []
-  let removed: Entry[] = []
-  let next = 0
-  for (const change of changes) {
-    const source = change.added ? removed : entries.slice(next, (next += change.count))
-    removed = change.removed ? source : []
-    if (!change.removed) for (let index = 0; index < change.count; index++) origins.push(source[index])
+  if (!changes) return [...list.keys()]
+  const indexes: number[] = []
+  let [next, removed] = [0, 0]
+  for (const { added, removed: isRemoval, count } of changes) {
+    if (isRemoval) next += count
+    else
+      for (let index = 0; index < count; index++)
+        indexes.push(added ? (index < removed ? next - removed + index : -1) : next++)
+    removed = isRemoval ? count : 0
   }
-  return origins
+  return indexes
 }

@@ -3,7 +3,7 @@ import { closeSync, fstatSync, openSync, readFileSync } from 'node:fs'
 import { codeOf, messageOf, Refusal } from '../errors-and-logs/refusal.js'
 import { construct, type ConstructOptions, type Parsed } from './construct.js'
 import type { Dialect } from './dialect.js'
-import { badYaml, eventsOf } from './events.js'
+import { badYaml, readEvents } from './events.js'
 import type { Value } from './value.js'
 
 export const MAX_FILE_BYTES = 16 * 1024 * 1024
@@ -52,7 +52,9 @@ export function normalize(text: string): string {
 
 /** Every document that is not empty. Offsets point into `text`, which must be normalized. */
 export function parseDocuments(text: string, name: string, options?: ConstructOptions): Parsed[] {
-  return construct(eventsOf(text, name), text, name, options).filter(({ value }) => value !== null)
+  return readEvents(text, name, (events) => construct(events, text, name, options)).filter(
+    ({ value }) => value !== null,
+  )
 }
 
 /** The value of a file that holds one document, or null where it holds none. */

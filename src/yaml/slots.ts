@@ -1,7 +1,7 @@
 import { arrangeMerging } from './merges.js'
-import { originOf, ownEntry } from './origins.js'
+import { hasMovedAway, isValueOnly, originOf, ownEntry, wasDeleted } from './origins.js'
 import type { Entry, Node } from './syntax.js'
-import { type Collection, entriesOf, type Key, type Value } from './value.js'
+import { type Collection, entriesOf, type Key, type Value, type ValueMap } from './value.js'
 
 /** What the output so far tells about anchors, aliases and merges. */
 export interface References {
@@ -20,6 +20,8 @@ export interface Slot {
   origin: Entry | undefined
   /** Text that stays elsewhere, and shows how the key and its value were spelt. */
   like?: Entry | undefined
+  /** The entry of this key, whose value a move has overwritten. */
+  replaced?: Entry
 }
 
 export interface Arrangement {
@@ -32,7 +34,7 @@ export interface Arrangement {
 /** Decides where each slot of a collection goes among the entries of its old text. */
 export function arrange(node: Node, value: Collection, references: References): Arrangement {
   const slots = entriesOf(value).map(([key, child]) => ({ key, value: child, origin: originOf(value, key, node) }))
-  return Array.isArray(value) ? arrangeList(node, slots) : arrangeMap(node, slots, references)
+  return Array.isArray(value) ? arrangeList(node, slots) : arrangeMap(node, value, slots, references)
 }
 
 function arrangeList(node: Node, slots: Slot[]): Arrangement {
@@ -41,7 +43,7 @@ function arrangeList(node: Node, slots: Slot[]): Arrangement {
   let current = leading
   let lastIndex = -1
   for (const slot of slots) {
-    if (slot.origin?.parent === node && Number(slot.origin.key) > lastIndex) {
+    if (slot.origin?.parent === node && !isValueOnly(slot.origin) && Number(slot.origin.key) > lastIndex) {
       lastIndex = Number(slot.origin.key)
       places.set(slot.origin, (current = []))
     }
@@ -50,11 +52,15 @@ function arrangeList(node: Node, slots: Slot[]): Arrangement {
   return { leading, inPlaceOf: (entry) => places.get(entry) ?? [] }
 }
 
-function arrangeMap(node: Node, slots: Slot[], references: References): Arrangement {
+function arrangeMap(node: Node, value: ValueMap, slots: Slot[], references: References): Arrangement {
   const places = new Map<Entry, Slot>()
   const homeless = new Map<Key, Slot>()
-  // A key renamed within its map stays on its line.
-  for (const slot of slots) if (slot.origin?.parent === node) places.set(slot.origin, slot)
+  for (const slot of slots) {
+    const own = slot.origin?.parent === node && slot.origin.key === slot.key ? slot.origin : ownEntry(node, slot.key)
+    if (own && own !== slot.origin && !hasMovedAway(own) && !wasDeleted(value, slot.key)) slot.replaced = own
+    // A key renamed within its map stays on its line.
+    else if (slot.origin?.parent === node && !isValueOnly(slot.origin)) places.set(slot.origin, slot)
+  }
   for (const slot of slots) {
     if (slot.origin && places.get(slot.origin) === slot) continue
     const own = ownEntry(node, slot.key)

@@ -1,8 +1,11 @@
-import { CHOMPING_MODE, COLLECTION_STYLE, type Event, EVENT_ID, SCALAR_STYLE, type ScalarEvent } from 'js-yaml'
+import { CHOMPING_MODE, COLLECTION_STYLE, EVENT_ID, SCALAR_STYLE, type ScalarEvent } from 'js-yaml'
 import { construct, isMergeKey } from './construct.js'
 import type { Dialect } from './dialect.js'
-import { eventsOf } from './events.js'
-import { commentsAbove, endOfEntry, lineEnd, lineStart, skipTrivia, trimBlankLines } from './lines.js'
+import { EventCursor } from './event-cursor.js'
+import { readEvents } from './events.js'
+import { lineStart, skipTrivia, trimBlankLines } from './lines.js'
+import { placeComments } from './ownership.js'
+import { findParams, type Param } from './params.js'
 import type { Key, Value } from './value.js'
 
 /** Where a value stands in its text. */
@@ -12,6 +15,8 @@ export interface Node {
   block: boolean
   value: Value
   text: string
+  /** Of the whole text, in order. */
+  params: Param[]
   /** The anchor that this node sets, or that this alias names. */
   anchor: string | undefined
   /** The node that this alias names. */
@@ -21,7 +26,7 @@ export interface Node {
   propertiesEnd: number
   contentStart: number
   end: number
-  entries: Entry[]
+  entries: readonly Entry[]
   hasReferences: boolean
   /** It ends in a `|+` scalar, which would swallow a blank line put after it. */
   endsOpen: boolean
@@ -33,25 +38,30 @@ export interface Entry {
   key: Key
   isMerge: boolean
   node: Node
-  /** The start of the comment lines right above, in a block collection. */
+  /** The start of the comment lines above that are its own. With none, the start of its line in a block. */
   commentStart: number
   start: number
   keyEnd: number
   /** Just past the `:` or `-`. */
   indicatorEnd: number
-  /** In a block collection, past its last line and the deeper comments under it. */
+  /** In a block collection, past its last line and its own comments under it. */
   end: number
   column: number
 }
 
 /** The syntax tree of the document in a normalized text, if it has one that is not empty. */
 export function parseSyntax(text: string, name: string, dialect?: Dialect): Node | undefined {
-  const events = eventsOf(text, name)
-  const nodeValues: Value[] = []
-  const document = construct(events, text, name, { dialect, nodeValues }).find(({ value }) => value !== null)
-  if (!document) return undefined
-  const root = new SyntaxBuilder(events, text, nodeValues, document.event).node(0, document.offset)
-  if (root.block && root.type !== 'scalar') placeComments(root, 0)
+  const root = readEvents(text, name, (events) => {
+    const nodeValues: Value[] = []
+    const document = construct(events, text, name, { dialect, nodeValues }).find(({ value }) => value !== null)
+    if (!document) return undefined
+    const cursor = new EventCursor(events)
+    while (cursor.index < document.event) cursor.take()
+    return new SyntaxBuilder(cursor, text, nodeValues).node(0, document.offset)
+  })
+  if (!root) return undefined
+  placeComments(root)
+  findParams(root)
   return root
 }
 
@@ -65,40 +75,23 @@ export function entryAt(root: Node | undefined, path: readonly Key[]): Entry | u
   return entry
 }
 
-export function* nodesIn(node: Node): Generator<Node> {
-  yield node
-  for (const entry of node.entries) yield* nodesIn(entry.node)
-}
-
-function placeComments(collection: Node, bodyStart: number): void {
-  let floor = bodyStart
-  for (const entry of collection.entries) {
-    const { node } = entry
-    const line = lineStart(collection.text, entry.start)
-    entry.commentStart = line < floor ? entry.start : commentsAbove(collection.text, line, floor)
-    const isNested = node.block && node.type !== 'scalar'
-    if (isNested) placeComments(node, lineEnd(node.text, node.propertiesEnd))
-    const lastLineEnd = isNested || node.block ? node.end : lineEnd(node.text, node.end)
-    floor = entry.end = endOfEntry(collection.text, lastLineEnd, entry.column)
-  }
-  collection.end = floor
-}
+// Shared by all scalars, of which a large file has a million.
+const NO_ENTRIES: readonly Entry[] = []
 
 class SyntaxBuilder {
   private readonly anchors = new Map<string, Node>()
+  private readonly params: Param[] = []
 
   constructor(
-    private readonly events: Event[],
+    private readonly events: EventCursor,
     private readonly text: string,
     private readonly values: Value[],
-    private next: number,
   ) {}
 
   /** `from` is where the text before the node ends. */
   node(from: number, knownStart?: number): Node {
-    const value = this.values[this.next] ?? null
-    const event = this.events[this.next++]
-    if (!event || event.type === EVENT_ID.POP || event.type === EVENT_ID.DOCUMENT) throw new Error('Expected a node')
+    const value = this.values[this.events.index] ?? null
+    const event = this.events.takeNode()
     const anchor = event.anchorStart === -1 ? undefined : this.text.slice(event.anchorStart, event.anchorEnd)
     const isAlias = event.type === EVENT_ID.ALIAS
     const propertiesEnd = isAlias ? from : Math.max(from, event.anchorEnd, event.tagEnd)
@@ -108,13 +101,14 @@ class SyntaxBuilder {
       block: false,
       value,
       text: this.text,
+      params: this.params,
       anchor,
       target: isAlias ? this.anchors.get(anchor ?? '') : undefined,
       start: propertiesEnd > from && knownStart === undefined ? skipTrivia(this.text, from) : contentStart,
       propertiesEnd,
       contentStart,
       end: event.anchorEnd,
-      entries: [],
+      entries: NO_ENTRIES,
       hasReferences: anchor !== undefined,
       endsOpen: false,
     }
@@ -146,14 +140,15 @@ class SyntaxBuilder {
     const { text } = this
     const bracketed = isBracketed(parent)
     let position = parent.contentStart + (bracketed ? 1 : 0)
-    while (this.events[this.next]?.type !== EVENT_ID.POP) {
+    const entries: Entry[] = []
+    while (!this.events.isAtEnd) {
       const start = skipTrivia(text, position)
-      const isMerge = parent.type === 'map' && isMergeKey(this.events[this.next], text)
-      let key: Key = parent.entries.length
+      const isMerge = parent.type === 'map' && isMergeKey(this.events.next, text)
+      let key: Key = entries.length
       let keyEnd = start
       let indicatorEnd = parent.block ? start + 1 : start
       if (parent.type === 'map') {
-        const keyNode = this.node(/^\?\s/.test(text.slice(start, start + 2)) ? start + 1 : start)
+        const keyNode = this.node(text[start] === '?' && /\s/.test(text.charAt(start + 1)) ? start + 1 : start)
         const colon = skipTrivia(text, keyNode.end)
         key = keyNode.value as string
         keyEnd = keyNode.end
@@ -161,7 +156,7 @@ class SyntaxBuilder {
       }
       const node = this.node(indicatorEnd)
       const column = parent.block ? start - lineStart(text, start) : 0
-      parent.entries.push({
+      entries.push({
         parent,
         key,
         isMerge,
@@ -178,7 +173,9 @@ class SyntaxBuilder {
       position = node.end
       if (bracketed && text[skipTrivia(text, position)] === ',') position = skipTrivia(text, position) + 1
     }
-    this.next++
+    this.events.take()
+    // A copy has no room to spare.
+    parent.entries = entries.slice()
     parent.end = bracketed ? skipTrivia(text, position) + 1 : position
   }
 }

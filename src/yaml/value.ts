@@ -47,16 +47,20 @@ export function copy<T extends Value>(value: T): T {
   if (Array.isArray(value)) return value.map(copy) as T
   if (!isMap(value)) return value
   const result: ValueMap = {}
-  for (const [key, child] of Object.entries(value)) setChild(result, key, copy(child))
+  for (const key of Object.keys(value)) setChild(result, key, copy(value[key] as Value))
   return result as T
 }
 
 /** Deep equality. General-purpose versions compare constructors, which a key named `constructor` misleads. */
 export function same(left: Value | undefined, right: Value | undefined): boolean {
   if (!isCollection(left) || !isCollection(right)) return left === right || Object.is(left, right)
-  if (Array.isArray(left) !== Array.isArray(right)) return false
-  const entries = entriesOf(left)
-  return entries.length === Object.keys(right).length && entries.every(([key, item]) => same(item, childOf(right, key)))
+  if (left === right) return true
+  if (Array.isArray(left) || Array.isArray(right)) {
+    if (!Array.isArray(left) || !Array.isArray(right) || left.length !== right.length) return false
+    return left.every((item, index) => same(item, right[index]))
+  }
+  const keys = Object.keys(left)
+  return keys.length === Object.keys(right).length && keys.every((key) => same(left[key], childOf(right, key)))
 }
 
 export function* stringsIn(value: Value | undefined): Generator<string> {

@@ -90,3 +90,28 @@ describe('YAML in a string', () => {
     expect(document.embedded(['w']).lineOf(['b'])).toBe(7)
   })
 })
+
+describe('a JSON file', () => {
+  const json = (text: string, edits: Edit | Edit[]) => edited(text, edits, 'helm', 'a.json')
+
+  test.each(['  ', '    ', '\t'])('indented by %j gets new lines like its own', (indent) => {
+    const pretty = (value: unknown) => `${JSON.stringify(value, null, indent)}\n`
+    const edits = [moving('a', 'b.c'), setting('e.f', [{ on: 'yes' }]), moving('g', 'h')]
+
+    expect(json(pretty({ a: { x: [1, 2] }, b: { z: null }, e: {}, g: { y: 1 } }), edits)).toBe(
+      pretty({ b: { z: null, c: { x: [1, 2] } }, e: { f: [{ on: 'yes' }] }, h: { y: 1 } }),
+    )
+  })
+
+  test.each([
+    ['{}\n', '{\n  "b": {\n    "c": "x"\n  }\n}\n'],
+    ['', '{\n  "b": {\n    "c": "x"\n  }\n}\n'],
+    ['{"a":1.10}', '{"a":1.10, "b": { "c": "x" }}'],
+  ])('%j stays JSON', (before, after) => {
+    expect(json(before, setting('b.c', 'x'))).toBe(after)
+  })
+
+  test('refuses what JSON cannot hold', () => {
+    expect(() => json('{"a": 1}\n', setting('a', Infinity))).toThrow(/a.json would get .* JSON cannot hold/)
+  })
+})

@@ -159,3 +159,65 @@ export const generatedYaml: fc.Arbitrary<Generated> = fc
     const text = bom + writer.lines.map((line) => line.text).join(eol) + (finalNewline ? eol : '')
     return { text, value, lines: writer.lines, referencing: writer.referencing }
   })
+
+const STRAY = [
+  ...[
+    ' ',
+    '  ',
+    '\n',
+    '\n\n',
+    '\t',
+    '\r',
+    ':',
+    ': ',
+    '- ',
+    '-',
+    '? ',
+    ',',
+    '#',
+    ' # c',
+    '"',
+    "'",
+    '\\',
+    '[',
+    ']',
+    '{',
+    '}',
+  ],
+  ...[
+    '|',
+    '>',
+    '|+',
+    '>-',
+    '|2',
+    '&x0 ',
+    '*x0',
+    '<<: *x0\n',
+    '!t ',
+    '---\n',
+    '...\n',
+    '%',
+    'on: y\n',
+    'a: ',
+    'é',
+    '😀',
+  ],
+  ...['\n  more', '"two\nlines"', '[a: 1]', '## @param a.b c\n', '# -- d\n', '# - e\n', '# a: 1\n', '\n    # deep\n'],
+]
+
+/** Such a document after a few slips of the hand. Half lose their anchors and tags first, to suit the quick reader. */
+export const damagedYaml: fc.Arbitrary<string> = fc
+  .tuple(
+    generatedYaml,
+    fc.boolean(),
+    fc.array(fc.tuple(fc.noBias(fc.nat(9999)), fc.nat(2), fc.constantFrom('', ...STRAY)), { maxLength: 3 }),
+  )
+  .map(([{ text }, isPlain, slips]) =>
+    slips.reduce(
+      (damaged, [place, length, stray]) => {
+        const at = place % (damaged.length + 1)
+        return damaged.slice(0, at) + stray + damaged.slice(at + length)
+      },
+      isPlain ? text.replace(/ &x\d+|!!str |\*/g, '').replaceAll('<<', 'base') : text,
+    ),
+  )

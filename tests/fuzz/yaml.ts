@@ -1,0 +1,109 @@
+// Fuzzes the YAML reader and editor: npx tsx tests/fuzz/yaml.ts [SECONDS] [SEED]
+import assert from 'node:assert/strict'
+import fc from 'fast-check'
+import { Refusal } from '../../src/errors-and-logs/refusal.js'
+import { YamlDocument } from '../../src/yaml/document.js'
+import { YamlFile } from '../../src/yaml/file.js'
+import { normalize, parseYaml } from '../../src/yaml/read.js'
+import { Chart, chartChoices } from '../yaml/generated-chart.js'
+import { damagedYaml, generatedYaml } from '../yaml/generated-yaml.js'
+import { editHeld, HOLDERS } from '../yaml/holders.js'
+import { compareReaders } from '../yaml/readers.js'
+import { apply, canonical, clone, operations } from '../yaml/random-edits.js'
+
+const [seconds = 600, firstSeed = 1] = process.argv.slice(2).map(Number)
+const MAX_CPU_MICROSECONDS = 2_000_000
+const counts: Record<string, number> = {}
+const count = (name: string) => (counts[name] = (counts[name] ?? 0) + 1)
+
+const inputs = fc.record({
+  sound: generatedYaml,
+  damaged: damagedYaml,
+  choices: chartChoices,
+  edits: fc.array(operations, { minLength: 1, maxLength: 5 }),
+  dialect: fc.constantFrom('helm', 'yaml1.2'),
+  holder: fc.constantFrom(...(Object.keys(HOLDERS) as (keyof typeof HOLDERS)[])),
+  eol: fc.constantFrom('\n', '\r\n'),
+})
+type Input = typeof inputs extends fc.Arbitrary<infer T> ? T : never
+
+/** Each check gets the text that it should be reported with, and notes what it made of it. */
+const checks: Record<string, (input: Input, shown: unknown[]) => void> = {
+  'the quick reader agrees with js-yaml'({ damaged }, shown) {
+    const text = normalize(damaged)
+    shown.push(text)
+    if (compareReaders(text)) count('read quickly')
+  },
+
+  'sound text takes any edit'({ sound, edits, dialect }, shown) {
+    editAndCompare(sound.text, edits, dialect, shown)
+  },
+
+  'damaged text is edited rightly or refused'({ damaged, edits, dialect }, shown) {
+    try {
+      new YamlFile('a.yaml', damaged)
+      editAndCompare(damaged, edits, dialect, shown)
+      count('damaged and edited')
+    } catch (error) {
+      if (!(error instanceof Refusal)) throw error
+      count(`refused as ${error.code}`)
+      if (process.env.SHOW_REFUSED && error.code === 'cannot-edit') throw error
+    }
+  },
+
+  'a move loses no comment and doubles none'({ sound, edits, dialect }, shown) {
+    const moves = edits.map((edit, index) => ({
+      ...edit,
+      kind: edit.kind === 'wrap' ? 'wrap' : 'move',
+      key: `new${index}`,
+    }))
+    const comments = (text: string) => text.match(/# note-\d+\./g)?.sort()
+    assert.deepEqual(comments(editAndCompare(sound.text, moves, dialect, shown)), comments(sound.text))
+  },
+
+  'comments keep their owners'({ choices, edits, holder, eol }, shown) {
+    const chart = new Chart([...choices])
+    shown.push(holder, chart.text)
+    const text = editHeld(chart.text, holder, eol, (document) => edits.forEach(() => chart.edit(document)))
+    shown.push(text)
+    assert.deepEqual(parseYaml(text, 'result'), chart.value)
+    chart.check(text)
+  },
+}
+
+function editAndCompare(source: string, edits: Input['edits'], dialect: Input['dialect'], shown: unknown[]): string {
+  shown.push(dialect, source)
+  const document = new YamlDocument('a.yaml', source, { dialect })
+  const data = clone(document.value)
+  if (typeof data !== 'object' || data === null) return source
+  for (const edit of edits)
+    shown.push([edit.kind, ...apply(data, document, edit).map((path) => path.join('.'))].join(' '))
+  const text = document.text()
+  shown.push(text)
+  assert.deepEqual(canonical(parseYaml(text, 'result', dialect)), canonical(data))
+  return text
+}
+
+const failures = new Map<string, string>()
+const end = Date.now() + seconds * 1000
+for (let seed = firstSeed; Date.now() < end; seed++) {
+  for (const input of fc.sample(inputs, { seed, numRuns: 100, unbiased: true })) {
+    for (const [name, check] of Object.entries(checks)) {
+      const shown: unknown[] = []
+      const started = process.cpuUsage()
+      try {
+        check(input, shown)
+        assert.ok(process.cpuUsage(started).user < MAX_CPU_MICROSECONDS, 'took too long')
+      } catch (error) {
+        count(`FAILED: ${name}`)
+        const report = [`seed ${seed}`, ...shown, String(error).slice(0, 400)].join('\n~~~\n')
+        // The shortest example of each is the one to read.
+        if (report.length < (failures.get(name)?.length ?? Infinity)) failures.set(name, report)
+      }
+    }
+    count('rounds')
+  }
+}
+for (const [name, report] of failures) console.log(`\n===== ${name}\n${report}`)
+console.log({ ...counts, cpuSeconds: Math.round(process.cpuUsage().user / 1e6) })
+process.exitCode = failures.size > 0 ? 1 : 0
