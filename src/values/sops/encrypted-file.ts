@@ -16,7 +16,10 @@ export function storedFormat(path: string, bytes: Buffer): SopsFormat | undefine
   if (/^sops_mac=/m.test(text)) return 'dotenv'
   if (/^\[sops\]/m.test(text)) return 'ini'
   if (/^sops:/m.test(text)) return 'yaml'
-  const [first] = documentsIn(bytes) ?? []
+  const documents = documentsIn(bytes)
+  // One that is damaged must not pass for a plain file.
+  if (!documents) return /"sops": *\{/.test(text) ? 'json' : undefined
+  const [first] = documents
   if (!isMap(first) || !isMap(childOf(first, 'sops'))) return undefined
   if (!text.trimStart().startsWith('{')) return 'yaml'
   return formatByName(path) === 'binary' && Object.keys(first).join() === 'data,sops' ? 'binary' : 'json'

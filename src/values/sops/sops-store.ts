@@ -1,4 +1,5 @@
 import { Refusal } from '../../errors-and-logs/refusal.js'
+import { DECRYPTED } from '../file-path.js'
 import { KnownSecrets } from '../secrets.js'
 import type { EntryKind, FileChange, Store, StoredFiles } from '../store.js'
 import { decrypt, type EncryptedFile } from './decrypt.js'
@@ -45,6 +46,7 @@ export class SopsStore implements Store {
 
   readStored(path: string): Buffer {
     const bytes = this.stored.read(path)
+    if (bytes.length === 0) this.refuseEmptyCopy(path)
     if (!this.seen.get(path)?.bytes.equals(bytes)) {
       const format = storedFormat(path, bytes)
       this.seen.set(path, format ? { path, format, bytes } : null)
@@ -99,6 +101,16 @@ export class SopsStore implements Store {
       await encryptChanges(pending, { root: this.root, env: this.env, secrets: this.secrets })
     }
     return stored
+  }
+
+  /** `sops -d F > F.dec` leaves one when it fails, and it would be read in place of every secret in F. */
+  private refuseEmptyCopy(path: string): void {
+    const original = path.slice(0, -DECRYPTED.length)
+    if (!path.endsWith(DECRYPTED) || !this.stored.has(original) || !this.isEncrypted(original)) return
+    throw new Refusal(`${path} is empty, and would hide all that ${original} holds. Delete it, or decrypt again.`, {
+      code: 'sops',
+      file: path,
+    })
   }
 
   /** Whatever the edits above believe, no content is lost that the run has not seen. */

@@ -24,6 +24,13 @@ test('a file is not encrypted for having a key named sops, or a text that looks 
   expect(Object.keys(files).map((path) => store.isEncrypted(path))).toEqual([false, false])
 })
 
+test('a damaged encrypted file is still encrypted, and the empty copy of one is refused', () => {
+  const store = openStore(folderWith({ 'a.json': '{ "a": "ENC[AES256_GCM,data:x]", "sops": {', 'a.json.dec': '' }))
+
+  expect(store.isEncrypted('a.json')).toBe(true)
+  expect(() => store.read('a.json.dec')).toThrow('a.json.dec is empty, and would hide all that a.json holds')
+})
+
 describeWith('a store with encrypted files', { tools: ['sops'] }, () => {
   let me: KeyHolder
   let other: KeyHolder
