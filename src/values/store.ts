@@ -1,4 +1,5 @@
 import { Refusal } from '../errors-and-logs/refusal.js'
+import type { Dialect } from '../yaml/dialect.js'
 import type { KnownSecrets } from './secrets.js'
 
 export type EntryKind = 'file' | 'folder'
@@ -18,6 +19,8 @@ export interface FileChange {
    * that is stored at `like`. A file that was encrypted stays so without being asked.
    */
   encrypt?: { like?: string | undefined } | undefined
+  /** How its readers read it, which encrypting it must not change. */
+  dialect?: Dialect | undefined
 }
 
 /** A repo's files as they are kept. Paths are relative to its root, with forward slashes. */

@@ -2,6 +2,7 @@ import { Refusal } from '../../errors-and-logs/refusal.js'
 import { childOf, entriesOf, isCollection, same, type Value } from '../../yaml/value.js'
 import { formatPath, type Path } from '../path.js'
 import { isEncrypted, isEnvelope, type KnownSecrets } from '../secrets.js'
+import type { FileChange } from '../store.js'
 import type { EncryptedFile } from './decrypt.js'
 import { contentOf, documentsIn, scalarsIn } from './encrypted-file.js'
 
@@ -23,8 +24,8 @@ export function refuseExposedSecrets(
 }
 
 /** sops reads YAML by rules of its own: it turns `off` into a string, and a date into a time. */
-export function refuseAlteredValues(path: string, intended: Buffer, readBack: Buffer): void {
-  const [wanted = [], got = []] = [intended, readBack].map(documentsIn)
+export function refuseAlteredValues({ path, dialect }: FileChange, intended: Buffer, readBack: Buffer): void {
+  const [wanted = [], got = []] = [intended, readBack].map((bytes) => documentsIn(bytes, dialect))
   if (same(wanted, got)) return
   const place = formatPath(firstDifference(wanted, got).slice(1)) || 'its content'
   throw new Refusal(

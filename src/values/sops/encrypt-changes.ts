@@ -63,6 +63,6 @@ async function encrypt(change: PendingChange, folder: string, { root, env, secre
     )
   }
   refuseExposedSecrets(result, original, secrets)
-  if (isStructured) refuseAlteredValues(path, clear, await encryption.readBack(result.bytes))
+  if (isStructured) refuseAlteredValues(change, clear, await encryption.readBack(result.bytes))
   change.after = result.bytes
 }

@@ -1,4 +1,5 @@
 import { Refusal } from '../../errors-and-logs/refusal.js'
+import type { Dialect } from '../../yaml/dialect.js'
 import { normalize, parseDocuments } from '../../yaml/read.js'
 import { childOf, entriesOf, isCollection, isMap, type Value } from '../../yaml/value.js'
 import type { Path } from '../path.js'
@@ -32,9 +33,9 @@ export function formatByName(path: string): SopsFormat {
 }
 
 /** Nothing where the text is neither YAML nor JSON. */
-export function documentsIn(bytes: Buffer): Value[] | undefined {
+export function documentsIn(bytes: Buffer, dialect?: Dialect): Value[] | undefined {
   try {
-    return parseDocuments(normalize(bytes.toString()), '').map(({ value }) => value)
+    return parseDocuments(normalize(bytes.toString()), '', { dialect }).map(({ value }) => value)
   } catch (error) {
     if (error instanceof Refusal) return undefined
     throw error

@@ -131,6 +131,14 @@ describeWith('a store with encrypted files', { tools: ['sops'] }, () => {
     expect(store.secrets.redact('it says # why')).toBe('it says ***')
   })
 
+  test('an unquoted off, which sops saves as a string, is refused only where its reader takes it for false', async () => {
+    const { store } = open(encrypted)
+    const change = edit(store, 'a.yaml', 'leak-old', 'off')
+
+    await expect(store.check([{ ...change, dialect: 'helm' }])).rejects.toThrow('sops would change the value of old')
+    await expect(store.check([{ ...change, dialect: 'yaml1.2' }])).resolves.toBeUndefined()
+  })
+
   test('a file that loses its last key is still encrypted', async () => {
     const { repo, store } = open(encrypted)
 
