@@ -1,3 +1,4 @@
+import type { Layout } from '../values/layout.js'
 import type { Path } from '../values/path.js'
 import { readYaml } from '../yaml/read.js'
 import { isMap, type Value, valueAt } from '../yaml/value.js'
@@ -11,7 +12,7 @@ export function defaultsPathIn(document: Value): Path {
   return isMap(valueAt(document, nested)) ? nested : []
 }
 
-export function readDefaults(file: string): Value {
-  const document = readYaml(file)
+export function readDefaults(file: string, dialect: Layout['dialect']): Value {
+  const document = readYaml(file, dialect)
   return valueAt(document, defaultsPathIn(document)) ?? {}
 }

@@ -1,6 +1,7 @@
 import { command } from '../command.js'
 import { text } from '../flag-types.js'
 import { changes, dryRun, envDir, functions, local, output, schema, steps } from './shared-flags.js'
+import { sweepFlags } from './sweep-flags.js'
 
 export default command({
   usage: 'bootstrap',
@@ -14,6 +15,7 @@ export default command({
     dryRun: dryRun('change nothing; with =server, let the cluster check each write'),
     local,
     ...steps,
+    settings: { sweep: sweepFlags },
     output,
   },
   examples: ['bootstrap --env-dir ./values'],
