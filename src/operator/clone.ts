@@ -1,37 +1,59 @@
-import { execa } from 'execa'
-import { existsSync, mkdirSync } from 'node:fs'
-import { join } from 'node:path'
-import type { ClusterOptions } from '../runner/options.js'
-import { privateFolder } from '../runner/private-folder.js'
+import { existsSync, mkdirSync, realpathSync } from 'node:fs'
+import { isAbsolute, join, relative } from 'node:path'
 import { Refusal } from '../errors-and-logs/refusal.js'
-import { gitEnvironment, type GitOptions, remoteOf } from './git-access.js'
+import type { ClusterOptions } from '../runner/options.js'
+import { type PrivateFolder, privateFolder } from '../values/disk/private-folder.js'
+import { type Git, gitIn } from './git.js'
+import { type GitOptions, remoteOf } from './git-access.js'
 
-const GIT_TIMEOUT_MS = 120_000
+// What git-check-ref-format rules out.
+const BAD_BRANCH = /^$|[\s~^:?*[\\\p{Cc}]|\.\.|@\{|\/\/|(^|\/)\.|^[-/]|[/.]$|\.lock(\/|$)/u
+const SHA_256_LENGTH = 64
+const HISTORY_SEARCHED = 200
 
 /** A throwaway working copy of one branch. The remote is the only record, so nothing here needs to survive. */
 export class Clone {
   readonly folder: string
+  readonly branch: string
+  readonly git: Git
   private readonly remote: string
-  private readonly ref: string
-  private readonly home
+  private readonly home: PrivateFolder
 
   constructor(private readonly options: GitOptions & Pick<ClusterOptions, 'env' | 'signal'>) {
-    const { gitBranch = 'main' } = options
-    if (!/^[^\s~^:?*[\\\p{Cc}]+$/u.test(gitBranch))
-      throw new Refusal(`"${gitBranch}" is no branch name. Correct --git-branch.`, 'bad-option')
+    refuseBadNames(options)
+    this.branch = options.gitBranch ?? 'main'
     this.remote = remoteOf(options)
-    this.ref = `refs/heads/${gitBranch}`
     this.home = privateFolder()
-    this.folder = join(this.home.path, 'values')
+    this.folder = join(realpathSync(this.home.path), 'values')
     mkdirSync(this.folder)
+    this.git = gitIn(this.folder, this.home.path, options)
+  }
+
+  /** Where the remote's branch and its proposal stand. It fetches nothing. */
+  async heads(): Promise<{ branch: string; proposal: string | undefined }> {
+    const { gitProposeBranch, signal } = this.options
+    const refs = [this.branch, ...(gitProposeBranch === undefined ? [] : [gitProposeBranch])].map(refOf)
+    const lines = (await this.git(['ls-remote', '--heads', '--', this.remote, ...refs], { signal })).split('\n')
+    const [branch, proposal] = refs.map((ref) => lines.find((line) => line.endsWith(`\t${ref}`))?.split('\t')[0])
+    if (branch !== undefined) return { branch, proposal }
+    throw new Refusal(`The remote has no branch ${this.branch}. Check --git-url and --git-branch.`, 'git')
   }
 
   /** Returns the remote's revision, and leaves the files as they are. */
-  async fetch(): Promise<string> {
-    if (!existsSync(join(this.folder, '.git'))) await this.git(['init', '--quiet'])
-    const args = ['fetch', '--quiet', '--depth=1', '--no-tags', '--', this.remote, `+${this.ref}:refs/fetched`]
-    await this.git(args, { signal: this.options.signal })
+  async fetch(branch = this.branch, depth = 1): Promise<string> {
+    if (!existsSync(join(this.folder, '.git'))) {
+      const isSha256 = (await this.heads()).branch.length === SHA_256_LENGTH
+      await this.git(['init', '--quiet', `--object-format=${isSha256 ? 'sha256' : 'sha1'}`])
+    }
+    const args = ['fetch', '--quiet', `--depth=${depth}`, '--no-tags', '--', this.remote]
+    await this.git([...args, `+${refOf(branch)}:refs/fetched`], { signal: this.options.signal })
     return this.git(['rev-parse', 'refs/fetched'])
+  }
+
+  /** Whether the branch's recent history has this commit. */
+  async branchHolds(revision: string): Promise<boolean> {
+    const head = await this.fetch(this.branch, HISTORY_SEARCHED)
+    return (await this.git(['rev-list', '--max-count=1', revision, '--not', head])) === ''
   }
 
   /** Makes the files those of the revision, whatever an earlier attempt left. */
@@ -40,49 +62,75 @@ export class Clone {
     await this.git(['clean', '--quiet', '-ffdx'])
   }
 
-  /** Returns the new revision. The push is never forced, and a signal does not cut it short. */
-  async commitAndPush(message: string): Promise<string> {
+  /** The folder that `--git-path` names in the files checked out. */
+  valuesFolder(): string {
+    const { gitPath = '.' } = this.options
+    const folder = join(this.folder, gitPath)
+    if (!existsSync(folder))
+      throw new Refusal(`The branch ${this.branch} has no folder ${gitPath}. Correct --git-path.`, 'git')
+    const real = realpathSync(folder)
+    if (isInsideRepo(relative(this.folder, real))) return real
+    throw new Refusal(`${gitPath} is a link that leads out of the repo's files. Correct --git-path.`, 'git')
+  }
+
+  /** The id of that folder's content, which a commit to another folder leaves as it is. */
+  valuesTree(): Promise<string> {
+    return this.git(['rev-parse', `HEAD:${relative(this.folder, this.valuesFolder())}`])
+  }
+
+  /** Returns the id of the tree that a commit would now have. */
+  async stage(): Promise<string> {
     // The copy was clean, so all that is new is the migration's. An ignore rule must not drop a part of it.
     await this.git(['add', '--all', '--force'])
+    return this.git(['write-tree'])
+  }
+
+  /** Commits what is staged, and returns the new revision. */
+  async commit(message: string): Promise<string> {
     await this.git(['commit', '--quiet', '--cleanup=whitespace', '--file=-'], { input: message })
-    await this.git(['push', '--quiet', '--', this.remote, `HEAD:${this.ref}`])
     return this.git(['rev-parse', 'HEAD'])
+  }
+
+  /** Returns the new revision. The push is never forced, and a signal does not cut it short. */
+  async commitAndPush(message: string): Promise<string> {
+    await this.stage()
+    const revision = await this.commit(message)
+    const ifDeclined = `The remote declines a push to ${this.branch}. If that branch is protected, pass --git-propose-branch NAME, and merge the commit from there.`
+    await this.git(['push', '--quiet', '--', this.remote, `HEAD:${refOf(this.branch)}`], { ifDeclined })
+    return revision
+  }
+
+  /** Puts the last commit in the place of `expected`, and fails if the branch has moved from there since. */
+  async replace(branch: string, expected: string | undefined): Promise<void> {
+    const lease = `--force-with-lease=${refOf(branch)}:${expected ?? ''}`
+    const ifDeclined = `The remote declines a push to ${branch}. Allow pushes to it, forced ones too, or pass another --git-propose-branch.`
+    await this.git(['push', '--quiet', lease, '--', this.remote, `HEAD:${refOf(branch)}`], { ifDeclined })
   }
 
   close(): void {
     this.home.remove()
   }
+}
 
-  private async git(
-    args: string[],
-    { input = '', signal }: { input?: string; signal?: AbortSignal | undefined } = {},
-  ): Promise<string> {
-    const env = {
-      ...this.options.env,
-      ...gitEnvironment(this.options, this.home.path),
-      ...{ GIT_DIR: join(this.folder, '.git'), GIT_WORK_TREE: this.folder, GIT_INDEX_FILE: undefined },
-    }
-    const git = execa('git', args, { cwd: this.folder, env, input, detached: true, reject: false })
-    // The whole group, because a stalled transport helper would outlive git and hold its pipes open.
-    const stop = (): void => {
-      if (git.pid !== undefined && git.exitCode === null && git.signalCode === null) process.kill(-git.pid, 'SIGTERM')
-    }
-    const timer = setTimeout(stop, GIT_TIMEOUT_MS)
-    signal?.addEventListener('abort', stop)
-    const { failed, isTerminated, stdout, stderr, code } = await git
-    clearTimeout(timer)
-    signal?.removeEventListener('abort', stop)
-    if (!failed) return stdout
-    const cause = isTerminated
-      ? 'it did not finish'
-      : (code ??
-        stderr
-          .replace(/^hint:.*/gm, '')
-          .replace(/\s+/g, ' ')
-          .trim())
+function refOf(branch: string): string {
+  return `refs/heads/${branch}`
+}
+
+function isInsideRepo(path: string): boolean {
+  return !isAbsolute(path) && !/(^|\/)(\.\.|\.git)(\/|$)/i.test(path)
+}
+
+function refuseBadNames({ gitBranch = 'main', gitProposeBranch, gitPath = '.' }: GitOptions): void {
+  for (const [flag, name] of Object.entries({ '--git-branch': gitBranch, '--git-propose-branch': gitProposeBranch })) {
+    if (name !== undefined && BAD_BRANCH.test(name))
+      throw new Refusal(`"${name}" is no branch name. Correct ${flag}.`, 'bad-option')
+  }
+  if (gitProposeBranch === gitBranch)
+    throw new Refusal(`--git-propose-branch must name another branch than ${gitBranch}.`, 'bad-option')
+  if (!isInsideRepo(gitPath)) {
     throw new Refusal(
-      `git ${args[0] ?? ''} failed: ${cause} (check --git-url, --git-branch and the credentials)`,
-      'git',
+      `"${gitPath}" is no folder of the repo. Give --git-path from the repo's root, such as clusters/prod.`,
+      'bad-option',
     )
   }
 }

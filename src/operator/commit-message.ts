@@ -4,13 +4,15 @@ import { count, printable } from '../errors-and-logs/wording.js'
 
 const FILES_LISTED = 100
 
-export function commitMessage({ from, to, steps, files }: ValuesReport, toolVersion: string): string {
-  const line = (text: string): string => `- ${printable(text).replaceAll('\n', '\\n')}`
+export function commitMessage({ from, to, steps, files }: ValuesReport, toolVersion: string, folder?: string): string {
+  const oneLine = (text: string): string => printable(text).replaceAll('\n', '\\n')
+  const line = (text: string): string => `- ${oneLine(text)}`
+  const place = folder === undefined ? '' : ` in ${oneLine(folder)}`
   const unlisted = files.length - FILES_LISTED
   return [
     from === to
-      ? `Finish the deferred steps of specVersion ${to}`
-      : `Migrate values from specVersion ${from ?? ''} to ${to}`,
+      ? `Finish the deferred steps of specVersion ${to}${place}`
+      : `Migrate values${place} from specVersion ${from ?? ''} to ${to}`,
     '',
     `Steps applied by specshift ${toolVersion}:`,
     ...steps.filter(({ status }) => status === 'applied').map((step) => line(stepId(step))),

@@ -1,5 +1,6 @@
-import { existsSync, writeFileSync } from 'node:fs'
+import { existsSync, rmSync, writeFileSync } from 'node:fs'
 import { join, resolve } from 'node:path'
+import type { Environment } from '../cluster/kubeconfig.js'
 import { Refusal } from '../errors-and-logs/refusal.js'
 import { readText } from '../yaml/read.js'
 
@@ -7,25 +8,46 @@ export interface GitOptions {
   gitUrl: string
   /** Default `main`. */
   gitBranch?: string | undefined
+  /** The folder of the repo that holds the values. Default: its root. */
+  gitPath?: string | undefined
+  /** The migration's commit is pushed here, for a pull request, and never to `gitBranch`. */
+  gitProposeBranch?: string | undefined
   /** A file that holds a token for an HTTPS remote. It is read on each use, so it may be rotated. */
   gitTokenFile?: string | undefined
-  /** Goes with the token. Default `git`. */
+  /** Goes with the token. Default: the name in the URL, or `git`. */
   gitUsername?: string | undefined
   gitSshKey?: string | undefined
   gitKnownHosts?: string | undefined
 }
 
-const CREDENTIAL_HELPER = '!f() { if test "$1" = get; then cat "$SPECSHIFT_GIT_CREDENTIAL"; fi; }; f'
+type Setting = [key: string, value: string]
+
+const DEFAULT_SETTINGS: Setting[] = [
+  ['core.hooksPath', '/dev/null'],
+  ['core.autocrlf', 'false'],
+  ['core.logAllRefUpdates', 'false'],
+  ['commit.gpgSign', 'false'],
+  ['gc.autoDetach', 'false'],
+  ['user.name', 'specshift'],
+  ['user.email', 'specshift@localhost'],
+]
+// printf is built into the shell, so the token is no process's argument.
+const CREDENTIAL_HELPER = '!f() { if test "$1" = get; then printf %s "$SPECSHIFT_GIT_CREDENTIAL"; fi; }; f'
+// Some hosts take a token in the place of the user name.
+const TOKEN_AS_NAME = /^(gh[a-z]_|github_pat_|glpat-)|[a-z0-9]{32}/i
+const SSH_KEY = 'key'
 
 /** The remote as git should be given it. Refuses one that holds a password, which would show in the process list. */
 export function remoteOf({ gitUrl, gitTokenFile }: GitOptions): string {
-  if (/^https?:\/\/[^/]*@|^\w+:\/\/[^/@]*:[^/@]*@/i.test(gitUrl)) {
+  const [, user = ''] = /^[\w+]+:\/\/([^/]*)@/.exec(gitUrl) ?? []
+  const isHttp = /^https?:\/\//i.test(gitUrl)
+  if (user.includes(':') || (isHttp && TOKEN_AS_NAME.test(user))) {
     throw new Refusal(
       '--git-url holds credentials. Take them out, and pass --git-token-file and --git-username.',
       'bad-option',
     )
   }
-  if (gitTokenFile !== undefined && !(/^https?:\/\//.test(gitUrl) && URL.canParse(gitUrl))) {
+  if (gitTokenFile !== undefined && !(isHttp && URL.canParse(gitUrl))) {
     throw new Refusal(
       '--git-token-file needs a --git-url that starts with https://. For SSH, pass --git-ssh-key.',
       'bad-option',
@@ -34,45 +56,93 @@ export function remoteOf({ gitUrl, gitTokenFile }: GitOptions): string {
   return existsSync(gitUrl) ? resolve(gitUrl) : gitUrl
 }
 
-/** The environment for one git command. Secrets go through files in `privateDir`, and through nothing else. */
-export function gitEnvironment(options: GitOptions, privateDir: string): Record<string, string> {
-  const { gitUrl, gitTokenFile, gitUsername = 'git', gitSshKey, gitKnownHosts } = options
+/**
+ * Runs one git command with the variables that it needs on top of `env`. The token is never copied to disk. The SSH
+ * key must be, and its copy in `privateDir` lasts for this command alone.
+ */
+export async function withGitAccess<T>(
+  options: GitOptions,
+  env: Environment,
+  privateDir: string,
+  run: (variables: Environment) => Promise<T>,
+): Promise<T> {
+  try {
+    const token = tokenAccess(options)
+    return await run({
+      ...{ GIT_TERMINAL_PROMPT: '0', LC_ALL: 'C' },
+      ...token.variables,
+      ...sshVariables(options, env, privateDir),
+      // The later of two settings wins.
+      ...asVariables([...DEFAULT_SETTINGS, ...settingsIn(env), ...token.settings]),
+    })
+  } finally {
+    rmSync(join(privateDir, SSH_KEY), { force: true })
+  }
+}
+
+function tokenAccess({ gitUrl, gitTokenFile, gitUsername }: GitOptions): {
+  variables: Environment
+  settings: Setting[]
+} {
+  if (gitTokenFile === undefined) return { variables: {}, settings: [] }
+  const token = readText(gitTokenFile).trim()
+  if (!/^\P{Cc}+$/u.test(token))
+    throw new Refusal(`${gitTokenFile} must hold the token alone, on one line.`, 'bad-option')
+  const { origin, username: nameInUrl } = new URL(gitUrl)
+  // Where the helper gives no name, git keeps the URL's.
+  const username = gitUsername ?? (nameInUrl === '' ? 'git' : undefined)
+  return {
+    variables: {
+      SPECSHIFT_GIT_CREDENTIAL: `${username === undefined ? '' : `username=${username}\n`}password=${token}\n`,
+    },
+    // No other helper may store the token, and no other host may collect it through a redirect.
+    settings: [
+      ['credential.helper', ''],
+      [`credential.${origin}.helper`, CREDENTIAL_HELPER],
+    ],
+  }
+}
+
+function sshVariables({ gitSshKey, gitKnownHosts }: GitOptions, env: Environment, privateDir: string): Environment {
   const keep = (name: string, content: string): string => {
     writeFileSync(join(privateDir, name), content, { mode: 0o600 })
     return join(privateDir, name)
   }
-  const env: Record<string, string> = { GIT_TERMINAL_PROMPT: '0', LC_ALL: 'C' }
-  const config = [
-    ['core.hooksPath', '/dev/null'],
-    ['core.autocrlf', 'false'],
-    ['commit.gpgSign', 'false'],
-    ['gc.autoDetach', 'false'],
-    ['user.name', 'specshift'],
-    ['user.email', 'specshift@localhost'],
-  ]
-  if (gitTokenFile !== undefined) {
-    const token = readText(gitTokenFile).trim()
-    if (!/^[^\r\n]+$/.test(token))
-      throw new Refusal(`${gitTokenFile} must hold the token alone, on one line.`, 'bad-option')
-    env.SPECSHIFT_GIT_CREDENTIAL = keep('credential', `username=${gitUsername}\npassword=${token}\n`)
-    // For this host alone, so that a redirect cannot collect the token.
-    config.push(['credential.helper', ''], [`credential.${new URL(gitUrl).origin}.helper`, CREDENTIAL_HELPER])
-  }
-  const ssh: string[] = []
+  const variables: Record<string, string> = {}
+  const flags: string[] = []
   if (gitSshKey !== undefined) {
     // ssh refuses a key that others can read, or that has CRLF or no final newline.
-    env.SPECSHIFT_GIT_SSH_KEY = keep('key', `${readText(gitSshKey).trim().replaceAll('\r\n', '\n')}\n`)
-    ssh.push('-i "$SPECSHIFT_GIT_SSH_KEY" -o IdentitiesOnly=yes')
+    variables.SPECSHIFT_GIT_SSH_KEY = keep(SSH_KEY, `${readText(gitSshKey).trim().replaceAll('\r\n', '\n')}\n`)
+    flags.push('-i "$SPECSHIFT_GIT_SSH_KEY" -o IdentitiesOnly=yes')
   }
   if (gitKnownHosts !== undefined) {
-    env.SPECSHIFT_GIT_KNOWN_HOSTS = keep('known_hosts', readText(gitKnownHosts))
-    ssh.push('-o "UserKnownHostsFile=\\"$SPECSHIFT_GIT_KNOWN_HOSTS\\""')
+    variables.SPECSHIFT_GIT_KNOWN_HOSTS = keep('known_hosts', readText(gitKnownHosts))
+    flags.push('-o "UserKnownHostsFile=\\"$SPECSHIFT_GIT_KNOWN_HOSTS\\""')
   }
-  if (ssh.length > 0) env.GIT_SSH_COMMAND = `ssh -o BatchMode=yes -o StrictHostKeyChecking=yes ${ssh.join(' ')}`
+  if (flags.length === 0) return {}
+  const ssh = `${env.GIT_SSH_COMMAND || 'ssh'} -o BatchMode=yes -o StrictHostKeyChecking=yes`
+  return { ...variables, GIT_SSH_COMMAND: `${ssh} ${flags.join(' ')}` }
+}
 
-  for (const [index, [key = '', value = '']] of config.entries()) {
-    env[`GIT_CONFIG_KEY_${index}`] = key
-    env[`GIT_CONFIG_VALUE_${index}`] = value
+function settingsIn(env: Environment): Setting[] {
+  const settings: Setting[] = []
+  for (let index = 0; index < Number(env.GIT_CONFIG_COUNT); index++) {
+    const [key, value] = [env[`GIT_CONFIG_KEY_${index}`], env[`GIT_CONFIG_VALUE_${index}`]]
+    if (!key || value === undefined) {
+      throw new Refusal(
+        `GIT_CONFIG_COUNT calls for GIT_CONFIG_KEY_${index} and GIT_CONFIG_VALUE_${index}. Set both, or lower it.`,
+        'bad-option',
+      )
+    }
+    settings.push([key, value])
   }
-  return { ...env, GIT_CONFIG_COUNT: String(config.length) }
+  return settings
+}
+
+function asVariables(settings: Setting[]): Environment {
+  const variables = settings.flatMap(([key, value], index): Setting[] => [
+    [`GIT_CONFIG_KEY_${index}`, key],
+    [`GIT_CONFIG_VALUE_${index}`, value],
+  ])
+  return { ...Object.fromEntries(variables), GIT_CONFIG_COUNT: String(settings.length) }
 }

@@ -1,101 +1,130 @@
-import { DEFAULT_THRESHOLD } from '../annotations/measure.js'
-import { leastHeadroom } from '../annotations/scan.js'
-import { DEFAULT_SCOPE } from '../annotations/survey.js'
-import { DEFAULT_CONCURRENCY, sweep } from '../annotations/sweep.js'
-import { ClusterSession } from '../runner/cluster-session.js'
-import { describeObject } from '../cluster/types.js'
-import type { ObjectResult } from '../engine/functions.js'
-import { modeFor } from '../engine/guard.js'
-import { shortfallsOf } from '../engine/report.js'
-import type { Logger } from '../errors-and-logs/logger.js'
-import { messageOf } from '../errors-and-logs/refusal.js'
-import { count } from '../errors-and-logs/wording.js'
+import { CONFIG_MAPS } from '../cluster/types.js'
+import type { Mode } from '../engine/guard.js'
+import { LEDGER_NAME } from '../engine/ledger.js'
+import { isFitToDeploy, shortfallsOf, stepId } from '../engine/report.js'
+import { messageOf, Refusal } from '../errors-and-logs/refusal.js'
 import { Announcer } from './announcer.js'
+import { ClusterLink } from './cluster-link.js'
+import { GitRunner } from './git-runner.js'
+import { Healer, type HealerOptions } from './healer.js'
 import type { Metrics, PassResult } from './metrics.js'
-import { GitReconciler, type ReconcilerOptions } from './reconciler.js'
-import { ReturningAnnotations } from './returning.js'
-
-const OBJECTS_ANNOUNCED = 20
-
-type PassOptions = ReconcilerOptions & { sweepIntervalMs?: number | undefined; logger: Logger; signal: AbortSignal }
+import { type ElectionOptions, Permit, type Stops } from './permit.js'
+import type { Proposal } from './proposal.js'
+import type { Reconciliation } from './reconciler.js'
 
 /** One turn of the operator's loop, and the telling of it. */
 export class Passes {
-  readonly reconciler: GitReconciler
+  readonly permit: Permit
+  readonly healer: Healer
+  private readonly runner: GitRunner
+  private readonly link: ClusterLink
   private readonly announcer: Announcer
-  private readonly returning = new ReturningAnnotations()
-  private sweptAt = Date.now()
-  private isHeadroomStale = true
+  /** What the last pass started from, if it left nothing to try again. */
+  private settled: { state: string; result: PassResult } | undefined
 
   constructor(
-    private readonly options: PassOptions,
+    private readonly options: HealerOptions & ElectionOptions & { signal: AbortSignal },
+    mode: Mode,
     private readonly metrics: Metrics,
   ) {
-    this.announcer = new Announcer(options, options.logger)
-    this.reconciler = new GitReconciler(options, this.returning.reasonToKeep)
-  }
-
-  get nextSweepAt(): number {
-    return this.sweptAt + (this.options.sweepIntervalMs || Infinity)
+    this.link = new ClusterLink(options, mode)
+    this.announcer = new Announcer(this.link, options.logger)
+    this.healer = new Healer(options, mode, this.announcer, metrics)
+    this.runner = new GitRunner(options, mode)
+    this.permit = new Permit(this.link, options)
   }
 
   async run(): Promise<PassResult> {
+    let result: PassResult
     try {
-      const result = await this.migrateAndSync()
-      await this.healAndMeasure()
-      return result
+      const role = await this.permit.check()
+      if (role !== 'active') return role
+      result = await this.permit.during(async (stops) => {
+        const reconciled = await this.reconcileUnlessIdle(stops)
+        await this.healer.heal(stops.signal)
+        return reconciled
+      })
     } catch (error) {
+      const code = error instanceof Refusal ? error.code : undefined
+      if (code === 'paused') return 'paused'
+      const { role = 'active' } = this.permit
+      if (code === 'interrupted' && role !== 'active') return role
       if (!this.options.signal.aborted) await this.announcer.warning('PassFailed', messageOf(error))
       return 'error'
     }
+    if (result !== 'error') this.announcer.forget('PassFailed', 'SyncFailed')
+    if (result === 'done') this.announcer.forget('StepOwed', 'ProposalBlocked')
+    return this.permit.role === 'active' ? result : (this.permit.role ?? result)
   }
 
-  private async migrateAndSync(): Promise<PassResult> {
-    const reconciliation = await this.reconciler.reconcile()
-    const { revision, pushed, report, fitToDeploy } = reconciliation
-    this.metrics.recordMigration(report)
+  /** Whether a long wait for a retry should end: a push may be the mend, and the pause must be seen. */
+  async hasNews(): Promise<boolean> {
+    return (await this.permit.check().catch(() => 'active')) !== 'active' || this.runner.hasNewRevision()
+  }
+
+  async close(): Promise<void> {
+    await this.permit.close()
+    await this.link.close()
+    this.runner.close()
+  }
+
+  private async reconcileUnlessIdle(stops: Stops): Promise<PassResult> {
+    const state = await this.state()
+    if (state === this.settled?.state) return this.settled.result
+    this.settled = undefined
+    const settings = { ...this.options.settings, sweep: this.healer.settings }
+    const reconciliation = await this.runner.reconcile({ withSync: true, stops, settings })
+    await this.tell(reconciliation, stops.signal.aborted)
+    const result = resultOf(reconciliation)
+    if (!stops.signal.aborted && (result === 'done' || result === 'waiting')) this.settled = { state, result }
+    return result
+  }
+
+  /** All that a run depends on. It is read before the run, so that a change during the run is not missed. */
+  private async state(): Promise<string> {
+    const name = { namespace: this.link.namespace, name: LEDGER_NAME }
+    const { metadata } =
+      (await this.link.use(({ cluster }) => cluster.get(CONFIG_MAPS, name, { metadataOnly: true }))) ?? {}
+    return JSON.stringify([await this.runner.clone.heads(), metadata?.resourceVersion, this.runner.inputsId()])
+  }
+
+  private async tell(reconciliation: Reconciliation, wasStopped: boolean): Promise<void> {
+    const { revision, pushed, report, proposal } = reconciliation
+    this.metrics.recordReconciliation(reconciliation)
     if (pushed) {
       const versions = `from specVersion ${report.from ?? ''} to ${report.to}`
       await this.announcer.normal('Migrated', `Migrated the values ${versions}, and pushed ${revision}.`)
     }
-    if (report.steps.some(({ kind }) => kind === 'cluster')) await this.account(report.objects)
-    const shortfalls = shortfallsOf(report)
-    for (const shortfall of shortfalls) await this.announcer.warning('StepOwed', shortfall)
-    if (await this.reconciler.sync(reconciliation))
-      await this.announcer.normal('Synced', `helmfile synced ${revision}.`)
-    return !fitToDeploy ? 'error' : shortfalls.length > 0 ? 'incomplete' : 'done'
+    if (proposal) await this.tellOfProposal(proposal)
+    if (report.steps.some(({ kind, status }) => kind === 'cluster' && status !== 'deferred'))
+      await this.healer.account(report.objects)
+    for (const shortfall of shortfallsOf(report)) await this.announcer.warning('StepOwed', shortfall)
+    if (report.sync?.status === 'synced') await this.announcer.normal('Synced', `helmfile synced ${revision}.`)
+    if (wasStopped) return
+    if (report.sync?.status === 'failed') await this.announcer.warning('SyncFailed', report.sync.reason ?? '')
+    if (this.options.helmfile !== undefined) return
+    for (const step of report.steps.filter(({ status }) => status === 'deferred'))
+      await this.announcer.warning('StepOwed', `Step ${stepId(step)} is deferred: ${step.reason ?? ''}`)
   }
 
-  private async healAndMeasure(): Promise<void> {
-    const { concurrency = DEFAULT_CONCURRENCY, logger, signal } = this.options
-    const survey = { scope: DEFAULT_SCOPE, logger, signal }
-    const session = new ClusterSession(this.options, modeFor({}, {}))
-    await session.during(async () => {
-      if (Date.now() >= this.nextSweepAt && !signal.aborted) {
-        const { cluster, backup } = await session.connect()
-        const { reasonToKeep } = this.returning
-        const options = { threshold: DEFAULT_THRESHOLD, dryRun: false, concurrency, backup, reasonToKeep }
-        const { objects, problems } = await sweep(cluster, { ...survey, ...options })
-        await this.account(objects)
-        for (const problem of problems) await this.announcer.warning('SweepIncomplete', problem)
-      }
-      if (!this.isHeadroomStale || signal.aborted) return
-      this.metrics.recordHeadroom(await leastHeadroom(await session.client(), survey))
-      this.isHeadroomStale = false
-    })
-  }
-
-  private async account(objects: ObjectResult[]): Promise<void> {
-    this.sweptAt = Date.now()
-    this.isHeadroomStale = true
-    this.returning.note(objects)
-    this.metrics.recordObjects(objects)
-    const stripped = objects.filter(({ outcome }) => outcome === 'stripped').length
-    if (stripped > 0) await this.announcer.normal('Swept', `Stripped the annotation of ${count(stripped, 'object')}.`)
-    const troubled = objects.filter((object) => object.outcome === 'failed' || this.returning.hasYielded(object))
-    for (const object of troubled.slice(0, OBJECTS_ANNOUNCED)) {
-      const message = `${describeObject(object.kind, object)}: ${object.error ?? object.note ?? 'failed'}`
-      await this.announcer.warning(object.outcome === 'failed' ? 'ObjectFailed' : 'AnnotationReturns', message)
+  private async tellOfProposal({ branch, revision, status }: Proposal): Promise<void> {
+    const held = this.options.helmfile === undefined ? '' : ' Nothing is synced until then.'
+    const request = `Merge the branch ${branch} into ${this.runner.clone.branch}.${held}`
+    if (status === 'pushed')
+      await this.announcer.normal('Proposed', `Proposed the migration as ${revision}. ${request}`)
+    else if (status === 'unchanged') this.options.logger.info(`The migration is proposed as ${revision}. ${request}`)
+    else {
+      await this.announcer.warning(
+        'ProposalBlocked',
+        `The branch ${branch} holds ${revision}, which is not this operator's commit and is left alone. Merge that branch or delete it, or pass another --git-propose-branch.`,
+      )
     }
   }
+}
+
+function resultOf({ report, proposal }: Reconciliation): PassResult {
+  const hasFailed = [report.sync, ...report.steps].some((part) => part?.status === 'failed')
+  if (hasFailed || !isFitToDeploy(report)) return 'error'
+  if (shortfallsOf(report).length > 0) return 'incomplete'
+  return proposal || report.steps.some(({ status }) => status === 'deferred') ? 'waiting' : 'done'
 }

@@ -1,8 +1,14 @@
 import { afterEach } from '@jest/globals'
+import { writeFileSync } from 'node:fs'
 import { join } from 'node:path'
 import { commitAll, git, specshift } from './cli.js'
+import type { ControlPlane } from './control-plane.js'
 import { eventually } from './eventually.js'
 import { exampleRepo, type Files, folderWith, writeFiles } from './folders.js'
+
+const PROTECTING_HOOK = `#!/bin/sh
+test "$1" != refs/heads/main || test "$(git log -1 --format=%cn "$3")" = test || { echo protected branch; exit 1; }
+`
 
 /** A bare repo with one commit, and a colleague who can push to it. */
 export async function bareRepo(source = exampleRepo()) {
@@ -10,13 +16,26 @@ export async function bareRepo(source = exampleRepo()) {
   await git(await commitAll(source), 'clone', '--bare', '.', url)
   return {
     url,
-    subjects: async () => (await git(url, 'log', '--format=%s')).split('\n'),
+    subjects: async (branch = 'main') => (await git(url, 'log', '--format=%s', branch)).split('\n'),
+    /** From now on, only the colleague may push to main. */
+    protect: () => writeFileSync(join(url, 'hooks/update'), PROTECTING_HOOK, { mode: 0o755 }),
+    async squashMerge(branch: string) {
+      await git(source, 'pull', url, 'main')
+      await git(source, 'pull', '--squash', '--no-rebase', url, branch)
+      await git(await commitAll(source, 'Squashed'), 'push', url, 'main')
+    },
     async push(files: Files, message = 'A colleague') {
       await git(source, 'pull', url, 'main')
       writeFiles(source, files)
       await git(await commitAll(source, message), 'push', url, 'main')
     },
   }
+}
+
+/** The Events in a namespace, as "reason: message". */
+export async function eventsIn(plane: ControlPlane, namespace: string): Promise<string[]> {
+  const { items } = await plane.request('GET', `/api/v1/namespaces/${namespace}/events`)
+  return items.map((event: any) => `${event.reason}: ${event.message}`).sort()
 }
 
 const running: ReturnType<typeof specshift>[] = []

@@ -1,0 +1,86 @@
+import { leastHeadroom, sweepAndCure } from '../annotations/cure.js'
+import type { SweepSettings } from '../annotations/settings.js'
+import { describeObject } from '../cluster/types.js'
+import type { ObjectResult } from '../engine/functions.js'
+import type { Mode } from '../engine/guard.js'
+import type { Logger } from '../errors-and-logs/logger.js'
+import { count } from '../errors-and-logs/wording.js'
+import { functionsOf } from '../registry/compile.js'
+import { ClusterSession } from '../runner/cluster-session.js'
+import { loadRegistry } from '../runner/load.js'
+import { DEFAULT_CONCURRENCY } from '../runner/options.js'
+import type { Announcer } from './announcer.js'
+import type { Metrics } from './metrics.js'
+import type { ReconcilerOptions } from './reconciler.js'
+import { ReturningAnnotations, wasFreed } from './returning.js'
+
+const OBJECTS_ANNOUNCED = 20
+const SWEEP_FUNCTION = 'stripOversizedLastAppliedConfiguration'
+
+export type HealerOptions = ReconcilerOptions & { sweepIntervalMs?: number | undefined; logger: Logger }
+
+/** The periodic sweep, and the telling of what any sweep did. */
+export class Healer {
+  private readonly intervalMs: number
+  private readonly returning = new ReturningAnnotations()
+  private sweptAt = Date.now()
+  private isHeadroomStale = true
+
+  constructor(
+    private readonly options: HealerOptions,
+    private readonly mode: Mode,
+    private readonly announcer: Announcer,
+    private readonly metrics: Metrics,
+  ) {
+    const { sweepIntervalMs, to = Infinity, logger } = options
+    const sweepVersion = loadRegistry(options).records.find((record) => functionsOf(record).includes(SWEEP_FUNCTION))
+    // Whoever holds below that version does not want its work, and may just have undone it.
+    const isHeld = sweepVersion !== undefined && to < sweepVersion.version
+    if (isHeld && sweepIntervalMs) logger.info(`No periodic sweep runs, because --to is below ${sweepVersion.version}.`)
+    this.intervalMs = (!isHeld && sweepIntervalMs) || Infinity
+  }
+
+  get nextSweepAt(): number {
+    return this.sweptAt + this.intervalMs
+  }
+
+  get settings(): SweepSettings {
+    return { ...this.options.settings?.sweep, leaveAlone: this.returning.toLeaveAlone }
+  }
+
+  /** Sweeps if that is due, and measures the headroom if it may have changed. */
+  async heal(signal: AbortSignal): Promise<void> {
+    const isDue = Date.now() >= this.nextSweepAt
+    if (signal.aborted || !(isDue || this.isHeadroomStale)) return
+    const { concurrency = DEFAULT_CONCURRENCY, logger } = this.options
+    const session = new ClusterSession({ ...this.options, signal }, this.mode)
+    await session.during(async () => {
+      if (isDue) {
+        const { cluster } = await session.writer()
+        const report = await sweepAndCure(cluster, this.settings, { dryRun: false, concurrency, logger, signal })
+        await this.account(report.objects)
+        for (const warning of report.warnings) logger.warn(warning)
+        const failures = report.applications.flatMap(({ error }) => error ?? [])
+        for (const problem of [...report.problems, ...failures])
+          await this.announcer.warning('SweepIncomplete', problem)
+      }
+      if (signal.aborted) return
+      this.metrics.recordHeadroom(await leastHeadroom(await session.client(), this.settings, { logger, signal }))
+      this.isHeadroomStale = false
+    })
+  }
+
+  async account(objects: ObjectResult[]): Promise<void> {
+    this.sweptAt = Date.now()
+    this.isHeadroomStale = true
+    this.returning.note(objects)
+    this.metrics.recordObjects(objects)
+    const stripped = objects.filter(wasFreed).length
+    if (stripped > 0) await this.announcer.normal('Swept', `Stripped the annotation of ${count(stripped, 'object')}.`)
+    const troubled = objects.filter((object) => object.outcome === 'failed' || this.returning.hasYielded(object))
+    for (const object of troubled.slice(0, OBJECTS_ANNOUNCED)) {
+      const message = `${describeObject(object.kind, object)}: ${object.error ?? object.note ?? 'failed'}`
+      await this.announcer.warning(object.outcome === 'failed' ? 'ObjectFailed' : 'AnnotationReturns', message)
+    }
+  }
+}

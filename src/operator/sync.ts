@@ -1,0 +1,66 @@
+import * as z from 'zod/mini'
+import type { Ledger } from '../engine/ledger.js'
+import { messageOf } from '../errors-and-logs/refusal.js'
+import { SyncFailure, syncHelmfile } from '../runner/helmfile.js'
+import type { ClusterOptions } from '../runner/options.js'
+import type { Repo } from '../values/repo.js'
+
+/** The ledger's `syncedReleases`: how far the failed syncs of one deployment came. */
+const progressSchema = z.object({
+  formatVersion: z.literal(1),
+  of: z.string(),
+  healthy: z.array(z.string()),
+  failed: z.array(z.object({ name: z.string(), namespace: z.string() })),
+})
+
+type Progress = z.infer<typeof progressSchema>
+
+/**
+ * Runs helmfile, unless the cluster already has the deployment with this id.
+ *
+ * Every sync adds a revision to each release, and Helm keeps ten. So a retry leaves the healthy releases out. Only a
+ * whole sync is recorded, because helmfile lists a release as updated even where its postsync hook failed.
+ */
+export async function syncOnce(
+  { helmfile, values, id }: { helmfile: string; values: Repo; id: string },
+  ledger: Ledger,
+  options: ClusterOptions,
+): Promise<'synced' | 'current'> {
+  const { synced, syncedReleases } = await ledger.read()
+  if (synced === id) return 'current'
+  const recorded = progressSchema.safeParse(syncedReleases).data
+  let progress = recorded?.of === id && recorded.healthy.length > 0 ? recorded : undefined
+  // Until this sync has finished, the cluster holds neither revision.
+  await ledger.update((content) => delete content.synced)
+
+  try {
+    if (progress) await syncHelmfile(helmfile, values, options, selectorsFor(progress))
+    progress = undefined
+    await syncHelmfile(helmfile, values, options)
+  } catch (error) {
+    await ledger.update((content) => {
+      content.syncFailure = messageOf(error)
+      content.syncedReleases = error instanceof SyncFailure ? advance(id, progress, error) : progress
+    })
+    throw error
+  }
+  await ledger.update((content) => {
+    content.synced = id
+    delete content.syncFailure
+    delete content.syncedReleases
+  })
+  return 'synced'
+}
+
+function advance(id: string, earlier: Progress | undefined, { summary: { updated, failed } }: SyncFailure): Progress {
+  const healthy = new Set([...(earlier?.healthy ?? []), ...updated.map(({ name }) => name)])
+  return { formatVersion: 1, of: id, healthy: [...healthy], failed }
+}
+
+/** A failed release is named by itself, since a healthy one in another namespace may have its name. */
+function selectorsFor({ healthy, failed }: Progress): string[] {
+  return [
+    healthy.map((name) => `name!=${name}`).join(),
+    ...failed.map(({ name, namespace }) => `name=${name}${namespace === '' ? '' : `,namespace=${namespace}`}`),
+  ]
+}
