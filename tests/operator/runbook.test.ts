@@ -1,0 +1,85 @@
+import { expect, test } from '@jest/globals'
+import { execa } from 'execa'
+import { chmodSync, readFileSync, symlinkSync } from 'node:fs'
+import { delimiter, join, resolve } from 'node:path'
+import { CLI, cleanEnv, git, NEWEST } from '../support/cli.js'
+import { folderWith, VERSIONS } from '../support/folders.js'
+import { describeCluster } from '../support/needs.js'
+import { annotationOf, configMapPath, expectSwept, LAST_APPLIED, plant } from '../support/objects.js'
+import { bareRepo, startOperator } from '../support/remote.js'
+
+/** The runbook's blocks of commands, by the title of their section. */
+function runbookBlocks(): Record<string, string[]> {
+  const sections = readFileSync('docs/runbook.md', 'utf8').split(/^## /m).slice(1)
+  const blocksIn = (section: string) => [...section.matchAll(/```sh\n(.*?)```/gs)].map(([, script]) => script)
+  return Object.fromEntries(sections.map((section) => [section.split('\n')[0], blocksIn(section)]))
+}
+
+describeCluster(
+  'the runbook',
+  (plane) => {
+    test('adopts a cluster, rolls a version back so that it stays back, and goes forward again', async () => {
+      const remote = await bareRepo()
+      const oversized = await plant(plane, 'default', 'a')
+      const laptop = folderWith({
+        'bin/specshift': `#!/bin/sh\nexec "${process.execPath}" "${CLI}" "$@"\n`,
+        '.gitconfig': '[user]\nname = test\nemail = test@example.com\n',
+      })
+      chmodSync(join(laptop, 'bin/specshift'), 0o755)
+      symlinkSync(resolve('charts'), join(laptop, 'charts'))
+      await git(laptop, 'clone', remote.url, 'values')
+      const PATH = [join(laptop, 'bin'), plane.bin, cleanEnv().PATH].join(delimiter)
+      const env = { PATH, HOME: laptop, KUBECONFIG: plane.kubeconfig }
+      const shell = async (script: string) =>
+        (await execa('sh', ['-ec', script], { cwd: laptop, env, extendEnv: false })).stdout
+
+      const blocks = runbookBlocks()
+      const unrun = new Set(Object.values(blocks).flat())
+      const follow = (title: string, index = 0) => (unrun.delete(blocks[title][index]), shell(blocks[title][index]))
+      /** Does a kubelet's part: runs the Deployment's command as its ServiceAccount. */
+      const startPod = async () => {
+        const { items } = await plane.request('GET', '/apis/apps/v1/namespaces/specshift/deployments')
+        const { containers, serviceAccountName } = items[0].spec.template.spec
+        const { stdout: token } = await plane.kubectl(['create', 'token', '-n', 'specshift', serviceAccountName])
+        return startOperator(containers[0].args, { KUBECONFIG: plane.writeKubeconfig({ user: { token } }) })
+      }
+      const replace = async (old: ReturnType<typeof startOperator>) => {
+        old.kill('SIGTERM')
+        await old.ended()
+        return startPod()
+      }
+      const state = async () => [
+        Number(/specVersion: (\d+)/.exec(await git(remote.url, 'show', `main:${VERSIONS}`))![1]),
+        await annotationOf(plane, configMapPath('default', 'a')),
+      ]
+
+      expect(await follow('Adopt an existing cluster')).toMatch(/72.*stripOversized.*owed/)
+      const values = `mode=operator,image.repository=example,operator.git.url=${remote.url},operator.sweepInterval=1s,operator.leaseDuration=6s`
+      await shell(`helm install specshift charts/specshift -n specshift --set ${values}`)
+      let pod = await startPod()
+      await pod.passes('done')
+      expect(await state()).toEqual([NEWEST, undefined])
+      expect(await follow('See where it stands')).toMatch(/Normal +Migrated/)
+
+      await follow('Pause')
+      await pod.passes('paused')
+      await follow('Roll back', 0)
+      pod = await replace(pod)
+      await follow('Roll back', 1)
+      await follow('Restore')
+      await follow('Roll back', 2)
+      await pod.passes('paused')
+      expect(await state()).toEqual([68, oversized.metadata.annotations[LAST_APPLIED]])
+      await follow('Resume')
+      await pod.passes('done', 10)
+      expect(await state()).toEqual([71, oversized.metadata.annotations[LAST_APPLIED]])
+
+      await follow('Roll back', 3)
+      await (await replace(pod)).passes('done')
+      expect(await state()).toEqual([NEWEST, undefined])
+      await expectSwept(plane, oversized)
+      expect([...unrun]).toEqual([])
+    })
+  },
+  { needsHelm: true, long: true },
+)
