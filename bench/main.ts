@@ -2,6 +2,7 @@
 import { cpus } from 'node:os'
 import { benchDocuments } from './documents.js'
 import { benchMasking } from './masking.js'
+import { benchOperator } from './operator.js'
 import { benchSweep, SWEEPS } from './sweep.js'
 import { benchStartUp, benchValues } from './values.js'
 
@@ -9,6 +10,7 @@ const benchmarks: Record<string, () => Promise<void>> = {
   'start-up': benchStartUp,
   values: benchValues,
   documents: benchDocuments,
+  operator: benchOperator,
   masking: benchMasking,
   ...Object.fromEntries(Object.entries(SWEEPS).map(([name, scenario]) => [name, () => benchSweep(scenario)])),
 }

@@ -37,8 +37,6 @@ const ledgerSchema = z.looseObject({
 export type LedgerEntry = z.infer<typeof entrySchema>
 export type LedgerContent = z.infer<typeof ledgerSchema>
 
-export { createWithNamespace }
-
 export function ledgerEntry(status: string, toolVersion: string, rest: Partial<LedgerEntry> = {}): LedgerEntry {
   const failures = (rest.failures ?? []).slice(0, FAILURES_KEPT).map((failure) => failure.slice(0, FAILURE_LENGTH))
   return { status, time: new Date().toISOString(), toolVersion, ...rest, counts: rest.counts ?? {}, failures }

@@ -55,7 +55,6 @@ export async function runMigration(given: RunRequest): Promise<MigrationReport> 
   const { plan, connection, values, checked, repo } = await planAndMigrateValues(request)
 
   if (values.files.length > 0 && mode.files === 'write') await request.publish?.(values)
-  if (connection && mode.cluster === 'write') await recordDiscoveries(connection.ledger, values.steps, checked, request)
 
   const steps = new ClusterSteps(connection, {
     ...request,
@@ -65,6 +64,7 @@ export async function runMigration(given: RunRequest): Promise<MigrationReport> 
   if (values.to !== plan.to || values.problems?.length || values.steps.some(({ status }) => status === 'failed'))
     steps.hold('blocked', 'The values must be migrated first.')
   await steps.run(plan.beforeSync)
+  if (connection && mode.cluster === 'write') await recordDiscoveries(connection.ledger, values.steps, checked, request)
   const isFit = isFitToDeploy({ ...values, steps: [...values.steps, ...steps.reports] })
   const sync = await syncIfFit(request, isFit, repo, connection)
   if (sync && !sync.isDeployed)

@@ -1,6 +1,6 @@
 import { Refusal } from '../errors-and-logs/refusal.js'
 
-const DEFAULT_STEP_TIMEOUT_MS = 30 * 60_000
+export const DEFAULT_STEP_TIMEOUT_MS = 30 * 60_000
 const GRACE_MS = 3000
 // For a function that is still writing the object in hand. In all, well within the 30 s that Kubernetes gives a pod.
 const MOST_GRACE_PERIODS = 6
