@@ -29,6 +29,10 @@ class MemoryFiles implements StoredFiles {
     return children
   }
 
+  hasLinks(): boolean {
+    return false
+  }
+
   has(path: string): boolean {
     return this.files.has(path)
   }

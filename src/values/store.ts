@@ -29,6 +29,8 @@ export interface StoredFiles {
   /** Its folder, if it has one. */
   readonly root?: string | undefined
   list(folder: string): Map<string, EntryKind>
+  /** Whether a folder that was listed holds a symbolic link, through which two paths may share a file. */
+  hasLinks(): boolean
   has(path: string): boolean
   read(path: string): Buffer
   /** Whether a run is at work here, or was cut short. */

@@ -29,7 +29,7 @@ export class DiskFiles implements StoredFiles {
   readonly root: string
   private readonly stateFolder: string
   private readonly pathsRead: string[] = []
-  private hasLinks = false
+  private hasSeenLink = false
 
   constructor(
     readonly name: string,
@@ -53,6 +53,10 @@ export class DiskFiles implements StoredFiles {
       throw new Refusal(`Cannot read the folder ${join(this.name, folder)}: ${messageOf(error)}`, 'cannot-write')
     }
     return children
+  }
+
+  hasLinks(): boolean {
+    return this.hasSeenLink
   }
 
   has(path: string): boolean {
@@ -126,7 +130,7 @@ export class DiskFiles implements StoredFiles {
       const permissions = model === undefined ? ofNewFile : this.permissionsOf(model)
       writes.set(real, { path: real, before, content: after, isNew: !before, ...permissions })
     }
-    if (this.hasLinks) this.refuseSharedFiles(changes, writes)
+    if (this.hasSeenLink) this.refuseSharedFiles(changes, writes)
     return [...writes.values()]
   }
 
@@ -186,7 +190,7 @@ export class DiskFiles implements StoredFiles {
 
   private kindOf(folder: string, entry: Dirent): EntryKind | undefined {
     if (!entry.isSymbolicLink()) return entry.isFile() ? 'file' : entry.isDirectory() ? 'folder' : undefined
-    this.hasLinks = true
+    this.hasSeenLink = true
     const target = statSync(join(this.root, joinPath(folder, entry.name)), { throwIfNoEntry: false })
     // A dangling link counts as a file, so that reading it names the fault.
     return !target || target.isFile() ? 'file' : target.isDirectory() ? 'folder' : undefined

@@ -32,6 +32,10 @@ export class SopsStore implements Store {
     return this.stored.list(folder)
   }
 
+  hasLinks(): boolean {
+    return this.stored.hasLinks()
+  }
+
   read(path: string): Buffer {
     const bytes = this.readStored(path)
     const file = this.seen.get(path)

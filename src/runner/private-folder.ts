@@ -1,1 +1,0 @@
-export { type PrivateFolder, privateFolder } from '../values/disk/private-folder.js'
