@@ -63,7 +63,15 @@ export class FilePair {
 
   read(path: Path): Split {
     for (const side of SIDES) {
-      if (this.files[side]?.isLocked && holdsCiphertext(this.peek(path)[side])) this.files[side].open()
+      const file = this.files[side]
+      if (!file?.protection.level || !holdsCiphertext(this.peek(path)[side])) continue
+      const { name } = file.open()
+      if (holdsCiphertext(this.peek(path)[side])) {
+        throw new Refusal(
+          `${name} holds text that SOPS encrypted, but no "sops" block to decrypt it with. Restore the file from git.`,
+          { code: 'sops', file: name },
+        )
+      }
     }
     return this.peek(path)
   }
@@ -108,7 +116,7 @@ export class FilePair {
   /** The node with its text, for putting elsewhere once it is deleted here. */
   lift(path: Path): Split<Part> {
     const parts: Split<Part> = {}
-    const visible = this.peek(path)
+    const visible = this.read(path)
     for (const side of SIDES) {
       if (visible[side] === undefined) continue
       const [document, place] = this.open(side, path)

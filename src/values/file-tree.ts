@@ -2,7 +2,7 @@ import type { Logger } from '../errors-and-logs/logger.js'
 import { Refusal } from '../errors-and-logs/refusal.js'
 import type { YamlDocument } from '../yaml/document.js'
 import { joinPath, splitPath } from './file-path.js'
-import type { Layout } from './layout.js'
+import { type FileRule, type Layout, ruleFor } from './layout.js'
 import { type NewFile, RepoFile } from './repo-file.js'
 import type { EntryKind, FileChange, Store } from './store.js'
 
@@ -39,6 +39,20 @@ export class FileTree {
     const kind = this.kind(path)
     if (kind !== 'folder') return kind ? [path] : []
     return [...this.children(path).keys()].flatMap((name) => this.filesAt(joinPath(path, name)))
+  }
+
+  /** Not those of its folders. */
+  filesIn(folder: string): string[] {
+    return [...this.children(folder)].flatMap(([name, kind]) => (kind === 'file' ? [joinPath(folder, name)] : []))
+  }
+
+  /** The folders that may hold a rule's files. */
+  foldersOf({ segments }: FileRule): string[] {
+    const matching = (folder: string, segment: RegExp): string[] =>
+      [...this.children(folder).keys()].filter((name) => segment.test(name)).map((name) => joinPath(folder, name))
+    return segments
+      .slice(0, -1)
+      .reduce((folders, segment) => folders.flatMap((folder) => matching(folder, segment)), [''])
   }
 
   /** One that exists. */
@@ -102,7 +116,8 @@ export class FileTree {
       const before = (isInPlace ? file : this.vacated.get(path))?.asRead()
       if (before?.equals(after)) continue
       const movedFrom = isInPlace ? undefined : file.storedAt
-      changes.push({ path, before, after, movedFrom, encrypt: file.asNew.encrypt, ...secrecyOf(file) })
+      const { dialect } = this.layout
+      changes.push({ path, before, after, movedFrom, dialect, encrypt: file.asNew.encrypt, ...secrecyOf(file) })
       for (const warning of file.warnings) {
         if (!this.warned.has(warning)) this.logger.warn(warning)
         this.warned.add(warning)
@@ -111,7 +126,16 @@ export class FileTree {
     for (const [path, file] of this.vacated) {
       if (!this.files.has(path)) changes.push({ path, before: file.asRead(), ...secrecyOf(file) })
     }
+    this.readPossibleLinks(changes)
     return changes.sort((left, right) => (left.path < right.path ? -1 : 1))
+  }
+
+  /** The store refuses to change a file that a link puts in a second place, if it knows that place from a read. */
+  private readPossibleLinks(changes: FileChange[]): void {
+    const kinds = new Set(changes.flatMap(({ path }) => ruleFor(this.layout, path) ?? []).map(({ kind }) => kind))
+    const folders = this.layout.rules.filter(({ kind }) => kinds.has(kind)).flatMap((rule) => this.foldersOf(rule))
+    const paths = [...new Set(folders)].flatMap((folder) => this.filesIn(folder))
+    if (this.store.hasLinks()) for (const path of paths) if (ruleFor(this.layout, path)) this.file(path).asRead()
   }
 
   private enter(path: string, kind: EntryKind): void {

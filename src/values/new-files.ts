@@ -1,6 +1,6 @@
 import type { Logger } from '../errors-and-logs/logger.js'
 import type { Style } from '../yaml/style.js'
-import { companionOf, DECRYPTED, joinPath, splitPath } from './file-path.js'
+import { companionOf, DECRYPTED, splitPath } from './file-path.js'
 import type { FileTree } from './file-tree.js'
 import { type FileRule, isSecretName, type Layout, ruleFor } from './layout.js'
 import { ENCRYPTED, PLAIN, type Protection, stronger } from './protection.js'
@@ -48,12 +48,12 @@ export class NewFiles {
 
   private encryptionNear(folder: string): Protection {
     let found = this.inFolder.get(folder)
-    if (!found) this.inFolder.set(folder, (found = this.encryptionAmong(this.filesIn(folder))))
+    if (!found) this.inFolder.set(folder, (found = this.encryptionAmong(this.tree.filesIn(folder))))
     if (found.level === ENCRYPTED.level) return found
     return (this.inRepo ??= this.encryptionAmong(
       this.layout.rules
-        .flatMap(({ segments }) => this.foldersMatching(segments.slice(0, -1)))
-        .flatMap((other) => this.filesIn(other))
+        .flatMap((rule) => this.tree.foldersOf(rule))
+        .flatMap((other) => this.tree.filesIn(other))
         .filter((path) => isSecretName(this.layout, path)),
     ))
   }
@@ -64,21 +64,5 @@ export class NewFiles {
     return (copy === undefined ? ofLayout : [copy])
       .map((path) => this.tree.file(path).protection)
       .reduce(stronger, PLAIN)
-  }
-
-  private foldersMatching(segments: RegExp[]): string[] {
-    return segments.reduce(
-      (folders, segment) =>
-        folders.flatMap((folder) =>
-          [...this.tree.children(folder).keys()]
-            .filter((name) => segment.test(name))
-            .map((name) => joinPath(folder, name)),
-        ),
-      [''],
-    )
-  }
-
-  private filesIn(folder: string): string[] {
-    return [...this.tree.children(folder)].flatMap(([name, kind]) => (kind === 'file' ? [joinPath(folder, name)] : []))
   }
 }

@@ -1,11 +1,14 @@
 import { describe, expect, jest, test } from '@jest/globals'
+import { mkdirSync, symlinkSync } from 'node:fs'
+import { dirname, join } from 'node:path'
 import { silentLogger } from '../../src/errors-and-logs/logger.js'
+import { migrate } from '../../src/index.js'
 import { compile } from '../../src/registry/compile.js'
 import { Registry } from '../../src/registry/registry.js'
 import { createHarness } from '../../src/testing/index.js'
 import { MemoryStore } from '../../src/values/memory-store.js'
 import { Repo } from '../../src/values/repo.js'
-import { filesIn, valuesFile } from '../support/folders.js'
+import { filesIn, fileWith, folderWith, valuesFile, versionFile } from '../support/folders.js'
 import { COMPANION, MAIN, migrated } from './one-file.js'
 
 function repoOf(files: Record<string, string>, change: object = {}) {
@@ -155,6 +158,18 @@ describe('a version', () => {
     const others = { 'env/teams/empty/services/s.yaml': '', 'env/teams/late/netpols/n.yaml': valuesFile('n', 'x: 1') }
 
     expect(repoOf({ ...files, ...others }).repo.keys(['teamConfig'])).toEqual(['one', 'two', 'late'])
+  })
+
+  test.each([
+    ['env/teams/three/settings.yaml', '../one/settings.yaml'],
+    ['env/teams/three', 'one'],
+  ])('is refused where the link %s would carry its edit to a team that it does not reach', async (link, target) => {
+    const envDir = folderWith({ ...files, ...versionFile(1) })
+    mkdirSync(dirname(join(envDir, link)), { recursive: true })
+    symlinkSync(target, join(envDir, link))
+    const changes = fileWith({ changes: [{ version: 2, deletions: ['teamConfig.one.settings.x'] }] })
+
+    await expect(migrate({ envDir, changes, local: true, env: {} })).rejects.toThrow('through a symbolic link')
   })
 
   test('is refused where two files hold what it reaches', () => {

@@ -174,6 +174,13 @@ describe('where the repo works on decrypted copies', () => {
   })
 })
 
+test('ciphertext that has lost its sops block is neither read nor moved', async () => {
+  const files = { [COMPANION]: 'a: ENC[AES256_GCM,data:abc]\n' }
+
+  expect((await edited(files, (values) => values.get('a'))).failure).toContain('no "sops" block')
+  await expect(migrated(files, { relocations: [{ a: 'b' }] })).rejects.toThrow('no "sops" block')
+})
+
 describeWith('an encrypted file', { tools: ['sops'] }, () => {
   let me: KeyHolder
   let files: Record<string, string>

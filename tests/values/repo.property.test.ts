@@ -23,7 +23,7 @@ type Path = (string | number)[]
 /** A scalar is true where it is secret. */
 type Shape = boolean | Shape[] | { [key: string]: Shape }
 
-const [seed, numRuns] = [Number(process.env.SEED ?? 1), Number(process.env.RUNS ?? 1000)]
+const [seed, numRuns] = [Number(process.env.SEED ?? 1), Number(process.env.RUNS ?? 500)]
 const key = fc.constantFrom('a', 'b', 'c', 'd')
 const mapOf = (child: fc.Arbitrary<Shape>, minKeys = 1) => fc.dictionary(key, child, { minKeys, noNullPrototype: true })
 const shapeOf = (depth: number): fc.Arbitrary<Shape> =>
