@@ -90,3 +90,12 @@ test('with one tree, it masks what a companion holds', async () => {
 
   expect(report.verify?.diff).toContain('+69 note: ***')
 })
+
+test('it masks a secret that the migration deletes', async () => {
+  const envDir = folderWith({ ...STAMP, 'base.yaml': 'note: battery-staple\n' })
+  const changes = fileWith(registryOf([{ ...BASE, secret: true }], { deletions: ['proxy.note'] }))
+
+  const report = await run(envDir, 'cat base.yaml', { changes })
+
+  expect(report.verify?.diff).toContain('-note: ***')
+})

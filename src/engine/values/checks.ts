@@ -3,7 +3,7 @@ import { Refusal } from '../../errors-and-logs/refusal.js'
 import { listDocuments } from '../../values/documents/list.js'
 import { FilePair } from '../../values/file-pair.js'
 import type { Path } from '../../values/path.js'
-import type { Repo } from '../../values/repo.js'
+import { Repo } from '../../values/repo.js'
 import type { FileChange, Store } from '../../values/store.js'
 import type { MigrationReport } from '../report.js'
 
@@ -33,12 +33,15 @@ export async function check(
   if (!verify || migration.changes.length === 0) return {}
   // The copy follows links, so a write that would leave the repo is refused first.
   await store.check(migration.changes)
-  for (const tree of repo.layout.documents ? listDocuments(repo).map((document) => document.repo) : [repo])
-    learnSecrets(tree, [])
+  for (const tree of [new Repo(store, repo.layout), repo].flatMap(treesOf)) learnSecrets(tree, [])
   const verdict = await verify({ ...migration, store }, logger)
   if (verdict.status === 'passed') return { verify: verdict }
   const { reason, ...report } = verdict
   return { problems: [reason], verify: report }
+}
+
+function treesOf(repo: Repo): Repo[] {
+  return repo.layout.documents ? listDocuments(repo).map((document) => document.repo) : [repo]
 }
 
 /** The command may print secrets that no step has read. Reading them makes them known, and so masked. */

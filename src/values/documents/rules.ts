@@ -22,6 +22,8 @@ export interface DocumentRule {
   files: Globs
   within: Pattern
   select: [Pattern, Value][]
+  /** The values of `select` that have one spelling only, and so stand in the text of each file that it selects from. */
+  words: string[]
   root: Pattern
   override: boolean
   secret: boolean
@@ -34,10 +36,15 @@ export function compileDocuments(descriptions: DocumentsDescription[]): Document
     files: new Globs(files, exclude),
     within: within === undefined ? [] : parsePattern(within),
     select: Object.entries(select).map(([key, value]) => [parsePattern(key), value]),
+    words: Object.values(select).filter(hasOneSpelling),
     root: root === undefined ? [] : parsePattern(root),
     override: override ?? false,
     secret: secret ?? false,
   }))
+}
+
+function hasOneSpelling(value: Value): value is string {
+  return typeof value === 'string' && /^(?!(true|false|NaN|Infinity)$)[a-z][\w./:-]*$/i.test(value)
 }
 
 /** A sentence for each of an operation's paths that no document can hold, as when it lacks the entry's `path`. */

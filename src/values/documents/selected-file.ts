@@ -11,6 +11,8 @@ import { RootedDocument } from './rooted.js'
 import type { DocumentRule } from './rules.js'
 
 const TEMPLATE_NAME = /\.(gotmpl|tmpl|tpl)$/
+/** With these a file can hold a word that is not in its bytes: a template, an escape, base64 and UTF-16. */
+const DISGUISES = ['{{', '\\', '!!binary', '\0']
 
 /** A matched file, or the values inside one, that is not YAML until it has been rendered. */
 export class GoTemplate extends Error {}
@@ -36,7 +38,9 @@ export class SelectedFile {
   static open(repo: Repo, path: string, rules: DocumentRule[]): SelectedFile | undefined {
     const stored = repo.files.file(path)
     const { isLocked } = stored
-    const yaml = parse(repo, path, isLocked ? stored.asRead() : stored.bytes())
+    const bytes = isLocked ? stored.asRead() : stored.bytes()
+    if (!isLocked && !mayMatter(bytes, rules)) return undefined
+    const yaml = parse(repo, path, bytes)
     const { documents } = yaml
     // A values file with nothing in it yet still gets the defaults.
     if (documents.length === 0 && rules.some(takesWholeFiles)) {
@@ -93,6 +97,12 @@ export class SelectedFile {
       { code: 'bad-registry', file: this.path },
     )
   }
+}
+
+/** Most files of a large repo never name the chart, and need not be parsed. */
+function mayMatter(bytes: Buffer, rules: DocumentRule[]): boolean {
+  const has = (text: string): boolean => bytes.includes(text)
+  return rules.some(({ words }) => words.every(has)) || DISGUISES.some(has)
 }
 
 function takesWholeFiles({ within, select, root }: DocumentRule): boolean {

@@ -249,3 +249,20 @@ describe('functions', () => {
     expect(result.files).toEqual(crossed)
   })
 })
+
+test('the diff masks a secret inside a string, and all of a file that is marked secret', async () => {
+  const { diff, documents } = await migrated(registryOf([{ ...BASE, secret: true }, ARGO]), {
+    'base.yaml': 'old: battery-staple\n',
+    'apps/a.yaml': application('values: |\n  adminPassword: correct-horse\n  old: 1\n'),
+  })
+
+  expect(diff).toMatch(/adminPassword: \*\*\*\n- +old: 1\n.*\+new: \*\*\*/s)
+  expect(diff).not.toMatch(/horse|staple/)
+  expect(documents[1]).toEqual({
+    file: 'base.yaml',
+    line: 1,
+    path: 'proxy',
+    override: false,
+    values: { proxy: { new: 'battery-staple' } },
+  })
+})

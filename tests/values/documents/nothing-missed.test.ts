@@ -1,4 +1,6 @@
 import { describe, expect, test } from '@jest/globals'
+import { json } from '../../support/cli.js'
+import { filesIn, folderWith } from '../../support/folders.js'
 import { application, ARGO, BASE, FLUX, helmRelease, migrated, registryOf, RENAME, STAMP } from './repos.js'
 
 const OLD = helmRelease('values:\n  old: 1\n')
@@ -50,13 +52,38 @@ describe('Go templates', () => {
   })
 })
 
-test('a matched file that is broken is refused, with its line in the file', async () => {
-  await expect(migrated(registryOf([FLUX]), { 'clusters/a.yaml': 'a: 1\n---\nb: 1\nb: 2\n' })).rejects.toThrow(
-    /^clusters\/a.yaml:4: .*"exclude"/,
+test('a broken file is refused with its line, unless it cannot hold a release of the chart', async () => {
+  expect(await warningsOf(registryOf([FLUX]), { 'clusters/a.yaml': OLD, 'clusters/b.yaml': 'a: [' })).toEqual([])
+  await expect(migrated(registryOf([FLUX]), { 'clusters/a.yaml': `${OLD}---\nb: 1\nb: 2\n` })).rejects.toThrow(
+    /^clusters\/a.yaml:11: .*"exclude"/,
   )
 })
 
+test("a chart's name is found behind an escape, and a file in UTF-16 is refused", async () => {
+  const run = (content: string | Buffer) => migrated(registryOf([FLUX]), { 'clusters/a.yaml': content })
+
+  expect((await run(OLD.replace('proxy', '"\\x70roxy"'))).files['clusters/a.yaml']).toContain('new: 1')
+  await expect(run(Buffer.from(OLD, 'utf16le'))).rejects.toThrow(/clusters\/a.yaml is not UTF-8/)
+})
+
 describe('--strict', () => {
+  test('with one tree, the command writes nothing and exits 1', async () => {
+    const layout = {
+      versionFile: 'specshift.yaml',
+      versionPath: 'specVersion',
+      files: [{ file: 'values.yaml', path: 'proxy' }],
+    }
+    const registry = JSON.stringify({ layout, changes: [{ version: 2, ...RENAME }] })
+    const files = { ...STAMP, 'registry.yaml': registry, 'values.yaml': 'old: 1\nnew: 2\n' }
+    const cwd = folderWith(files)
+
+    const report = await json(['migrate', '--local', '--strict', '--changes', 'registry.yaml', '--env-dir', '.'], 1, {
+      cwd,
+    })
+
+    expect([report.problems, filesIn(cwd)]).toEqual([matching(/proxy.new/), files])
+  })
+
   test.each([
     [
       'a file that only its ending keeps out',
