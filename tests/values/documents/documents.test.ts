@@ -251,18 +251,21 @@ describe('functions', () => {
 })
 
 test('the diff masks a secret inside a string, and all of a file that is marked secret', async () => {
-  const { diff, documents } = await migrated(registryOf([{ ...BASE, secret: true }, ARGO]), {
+  const files = {
     'base.yaml': 'old: battery-staple\n',
     'apps/a.yaml': application('values: |\n  adminPassword: correct-horse\n  old: 1\n'),
-  })
+  }
+
+  const { diff } = await migrated(registryOf([{ ...BASE, secret: true }, ARGO]), files, {}, { dryRun: true })
 
   expect(diff).toMatch(/adminPassword: \*\*\*\n- +old: 1\n.*\+new: \*\*\*/s)
   expect(diff).not.toMatch(/horse|staple/)
-  expect(documents[1]).toEqual({
-    file: 'base.yaml',
-    line: 1,
-    path: 'proxy',
-    override: false,
-    values: { proxy: { new: 'battery-staple' } },
-  })
+})
+
+test('the harness gives each document with its values', async () => {
+  const { documents } = await migrated(registryOf([BASE]), { 'base.yaml': 'old: 1\n' })
+
+  expect(documents).toEqual([
+    { file: 'base.yaml', line: 1, path: 'proxy', override: false, values: { proxy: { new: 1 } } },
+  ])
 })

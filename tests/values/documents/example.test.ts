@@ -43,9 +43,9 @@ describeWith('examples/gitops', { tools: ['helm', 'sops'], long: true }, () => {
     expect((await json(MIGRATE, 0, { cwd, env })).files).toEqual([])
   })
 
-  test('--verify stops a registry that forgets a key, and shows no secret', async () => {
+  test('--verify stops a registry that misspells a key, and shows no secret', async () => {
     const repo = example()
-    editRegistry(repo, /.*proxy\.(replicas|adminPassword): .*\n/g)
+    editRegistry(repo, /deployment\.replicas|admin\.password/g, '$&Typo')
 
     const { exitCode, all } = await specshift([...MIGRATE, '--verify', './render.sh'], repo)
 
@@ -82,7 +82,7 @@ describeWith('examples/gitops', { tools: ['helm', 'sops'], long: true }, () => {
       ]),
     )
     expect(diff).toContain('+  password: ***')
-    expect(diff).toContain('+    hosts: # also')
+    expect(diff).toContain('+      - east.example.com # also')
     expect([diff.includes(PASSWORD), filesIn(repo.cwd)]).toEqual([false, repo.before])
   })
 
