@@ -97,7 +97,7 @@ async function oneLargeFile(folder: string): Promise<Row> {
       - name: http
         port: 8080
 `
-  const text = `specVersion: 1\nservices:\n${Array.from({ length: 73_000 }, (_, index) => service(index)).join('')}`
+  const text = `specVersion: 1\nservices:\n${Array.from({ length: 70_000 }, (_, index) => service(index)).join('')}`
   mkdirSync(repo)
   writeFileSync(join(repo, 'values.yaml'), text)
   const layout = { versionFile: 'values.yaml', versionPath: 'specVersion', files: [{ file: 'values.yaml', path: '' }] }
