@@ -1,6 +1,7 @@
 import { setTimeout as sleep } from 'node:timers/promises'
 import { modeFor, requireCluster } from '../engine/guard.js'
 import { targetOf } from '../engine/pending.js'
+import { DEFAULT_STEP_TIMEOUT_MS } from '../engine/time-limit.js'
 import { silentLogger } from '../errors-and-logs/logger.js'
 import { requireHelmTools, withContextPinned } from '../runner/helmfile.js'
 import { loadFunctions, loadRegistry } from '../runner/load.js'
@@ -17,7 +18,6 @@ const DEFAULT_INTERVAL_MS = 60_000
 const FIRST_RETRY_MS = 1000
 // An incomplete step lists the whole cluster again, and its cause usually needs a person.
 const LONGEST_RETRY_MS = { error: 300_000, incomplete: 3_600_000 }
-const DEFAULT_STEP_TIMEOUT_MS = 1_800_000
 const STUCK_AFTER_TIMEOUT_MS = 300_000
 
 export interface OperatorOptions extends ReconcilerOptions, ElectionOptions {

@@ -54,7 +54,7 @@ export async function syncOnce(
 
 function advance(id: string, earlier: Progress | undefined, { summary: { updated, failed } }: SyncFailure): Progress {
   const healthy = new Set([...(earlier?.healthy ?? []), ...updated.map(({ name }) => name)])
-  return { formatVersion: 1, of: id, healthy: [...healthy], failed }
+  return { formatVersion: 1, of: id, healthy: [...healthy].sort(), failed }
 }
 
 /** A failed release is named by itself, since a healthy one in another namespace may have its name. */

@@ -288,6 +288,8 @@ describeCluster(
       expect([await revisionsOf(plane, space, 'app'), (await ledger()).synced]).toEqual([1, undefined])
       expect(await revisionsOf(plane, space, 'hooked')).toBeGreaterThan(1)
       expect(await events('SyncFailed')).toEqual([expect.stringContaining('failed for hooked')])
+      const stored = JSON.parse(readFileSync('tests/fixtures/formats/synced-releases-1.json', 'utf8'))
+      expect((await ledger()).syncedReleases).toEqual({ ...stored, of: expect.stringMatching(/^\w{40} by /) })
     })
 
     test('after-sync steps follow a sync that succeeded, and with no helmfile are said to be owed', async () => {

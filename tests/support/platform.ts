@@ -5,7 +5,7 @@ import { folderWith } from './folders.js'
 /** A helmfile of these releases. Each is one ConfigMap. The chart `./fragile` fails while the file `broken` exists. */
 export function platformWith(releases: Record<string, unknown>[]) {
   const folder = folderWith({
-    'helmfile.yaml': JSON.stringify({ releases: releases.map((release) => ({ chart: './healthy', ...release })) }),
+    'helmfile.yaml': `releases: ${JSON.stringify(releases.map((release) => ({ chart: './healthy', ...release })))}\n`,
     ...chart('healthy', ''),
     ...chart('fragile', '{{ if .Files.Glob "broken" }}{{ fail "It is broken." }}{{ end }}\n'),
   })
