@@ -1,5 +1,5 @@
 import { beforeEach, expect, test } from '@jest/globals'
-import { existsSync } from 'node:fs'
+import { existsSync, readFileSync } from 'node:fs'
 import { join } from 'node:path'
 import { split } from 'shlex'
 import { expectRefusal, json, specshift, statuses } from '../support/cli.js'
@@ -173,6 +173,33 @@ describeCluster(
       await json(['ledger', 'forget', '1/before', ...reaching()])
 
       expect([filesIn(repo), (await status(args, 1)).cluster.paused]).toEqual([filesIn(repoAt(0)), true])
+    })
+
+    test('a ledger with a scope and a mark is read, and stays one that the first release can use', async () => {
+      const { uid } = (await plane.request('GET', '/api/v1/namespaces/kube-system')).metadata
+      const fixture = JSON.parse(readFileSync('tests/fixtures/formats/ledger-1-scoped.json', 'utf8'))
+      const data = { 'ledger.json': JSON.stringify({ ...fixture, clusterUid: uid, ofALaterRelease: 'kept' }) }
+      await plane.request('POST', configMapPath(state), { metadata: { name: 'specshift-ledger' }, data })
+      const args = ['--env-dir', folderWith(versionFile(72))]
+
+      await status([...args, '--exclude-namespace', 'vendor'], 0)
+      expect((await specshift(['status', ...reaching(), ...args])).stdout).toMatch(
+        /done for .*vendor.* owed for the rest/,
+      )
+      expect(statuses(await migrate(args))).toEqual(['72 applied'])
+
+      const written = JSON.parse(
+        (await plane.request('GET', configMapPath(state, 'specshift-ledger'))).data['ledger.json'],
+      )
+      const entry = {
+        status: 'applied',
+        time: expect.any(String),
+        toolVersion: expect.any(String),
+        counts: {},
+        failures: [],
+      }
+      expect(written).toMatchObject({ formatVersion: 1, clusterUid: uid, ofALaterRelease: 'kept' })
+      expect(Object.values(written.steps)).toMatchObject([entry, entry])
     })
 
     const giteaClaimOf = async (storageClassName: string) => {

@@ -1,5 +1,6 @@
 import { modeFor } from '../../engine/guard.js'
 import type { Plan } from '../../engine/plan.js'
+import { stepId } from '../../engine/report.js'
 import { warnOfUnknownFunctions } from '../../engine/run.js'
 import { type ClusterStatus, type Status, statusOf, type ValuesStatus } from '../../engine/status.js'
 import { printable } from '../../errors-and-logs/wording.js'
@@ -59,6 +60,14 @@ function describeCluster({
     clusterLine({ server, context }),
     table(['VERSION', 'CLUSTER STEP', 'STATUS', 'RECORDED'], rows),
     steps.flatMap(({ failures = [] }) => failures.map((failure) => paragraph(failure))).join('\n'),
+    ...steps.map(
+      (step) =>
+        step.status === 'owed' &&
+        step.time !== undefined &&
+        paragraph(
+          `${stepId(step)} is done for ${JSON.stringify(step.scope ?? 'its default scope')}, and owed for the rest. If that was the scope meant, give status the same flags.`,
+        ),
+    ),
     syncFailure !== undefined && paragraph(`The last sync failed: ${syncFailure}`),
     paused && paragraph('Paused: nothing is written until specshift/paused is removed from the ledger.'),
   ]
