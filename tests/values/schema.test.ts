@@ -11,6 +11,7 @@ const form = (name: string, fields: object, required: string[]) => ({
   properties: { [name]: { properties: fields, required } },
 })
 const schema = fileWith({
+  $id: 'https://example.com/values.schema.json',
   definitions: {
     hidden: { type: 'string', 'x-secret': '' },
     provider: {

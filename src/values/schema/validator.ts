@@ -1,4 +1,4 @@
-import type { AnySchemaObject, ErrorObject } from 'ajv'
+import type { ErrorObject } from 'ajv'
 import {
   childOf,
   entriesOf,
@@ -33,7 +33,7 @@ export async function compileSchema(schema: ValueMap): Promise<Validator> {
     ownProperties: true,
     logger: false,
   })
-  ajv.addSchema(rules as AnySchemaObject, 'values')
+  ajv.addSchema(rules, 'values')
 
   const errorsOf = (reference: string, data: unknown): ErrorObject[] => {
     const validate = ajv.getSchema(reference)

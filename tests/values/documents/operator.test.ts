@@ -21,7 +21,7 @@ describeCluster(
         ...['--kubeconfig', plane.kubeconfig, '--state-namespace', await newNamespace(plane)],
       ])
 
-      await running.passes('failed')
+      await running.passes('error')
       expect([await remote.subjects(), running.log()]).toEqual([
         ['Values'],
         expect.stringMatching(/Go template.*b.yaml/),
