@@ -6,6 +6,7 @@ import type { MigrationReport } from '../engine/report.js'
 import { migrateWith } from '../runner/migrate.js'
 import type { MigrateOptions } from '../runner/options.js'
 import { unifiedDiff } from '../values/diff.js'
+import { isSecretName } from '../values/layout.js'
 import type { MemoryStore } from '../values/memory-store.js'
 import type { FileChange } from '../values/store.js'
 import type { ValueMap } from '../yaml/value.js'
@@ -101,6 +102,10 @@ export function openHarness(scenario: Scenario): Harness & { store: MemoryStore 
     await cluster.clock.settle()
     if (cluster.failure) throw cluster.failure.error
     const filesAfter = new Map(store.files)
+    const changes = changesBetween(filesBefore, filesAfter).map((change) => ({
+      ...change,
+      secret: isSecretName(registry.layout, change.path),
+    }))
     return {
       report,
       values: valuesIn(store, registry),
@@ -109,7 +114,7 @@ export function openHarness(scenario: Scenario): Harness & { store: MemoryStore 
         return documentsIn(filesAfter, registry)
       },
       files: Object.fromEntries([...store.files].map(([path, bytes]) => [path, bytes.toString()])),
-      diff: report.diff ?? unifiedDiff(changesBetween(filesBefore, store.files), store),
+      diff: report.diff ?? unifiedDiff(changes, store),
       objects: cluster.objects,
       requests: cluster.requests.slice(requestsBefore),
       logs,
