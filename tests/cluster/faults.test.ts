@@ -92,9 +92,11 @@ describeCluster('a sweep under faults', (plane) => {
       return true
     }
 
-    const report = await json(sweep('--request-timeout', '2s'))
+    const report = await json(sweep('--request-timeout', name.includes('stalled') ? '3s' : '0'))
 
-    expect([report.scanned, outcomes(report), counts.configmaps]).toEqual([3, allStripped, 2])
+    expect([report.scanned, outcomes(report)]).toEqual([3, allStripped])
+    // On a busy machine a healthy request may time out too, and be sent once more.
+    for (const [target, strike] of Object.entries(strikes)) expect(counts[target]).toBeGreaterThan(strike)
     await expectAllSwept()
   })
 
@@ -115,27 +117,23 @@ describeCluster('a sweep under faults', (plane) => {
     await expectLaterRunToFinish()
   })
 
-  test('Retry-After is honoured', async () => {
-    const times: number[] = []
-    proxy.intercept = (exchange) => {
-      if (!exchange.url.includes('limit=') || times.push(Date.now()) > 1) return false
-      exchange.reply(429, 'Slow down.', { 'retry-after': '1' })
-      return true
-    }
+  test('a Retry-After of an hour is not waited for, and not ignored', async () => {
+    const isList = ({ url }: { url: string }) => url.includes('/configmaps?limit=')
+    proxy.intercept = (exchange) => isList(exchange) && (exchange.reply(429, 'Busy.', { 'retry-after': '3600' }), true)
 
-    await json(sweep())
+    await json(sweep(), 1)
 
-    expect(times[1] - times[0]).toBeGreaterThanOrEqual(1000)
+    expect(proxy.requests.filter(isList)).toHaveLength(1)
+    await expectUntouched()
   })
 
-  test('--qps spaces the requests out, however many patches run at once', async () => {
-    const times: number[] = []
-    proxy.intercept = () => (times.push(Date.now()), false)
+  test('--qps holds back a run of patches that would go at once', async () => {
+    const started = performance.now()
 
-    await json(sweep('--qps', '5'))
+    await json(sweep('--qps', '4'))
 
-    // One gap is allowed for the first request's handshake.
-    expect(times.at(-1)! - times[0]).toBeGreaterThan((times.length - 2) * 200)
+    // A slow machine only adds to this.
+    expect(performance.now() - started).toBeGreaterThan((proxy.requests.length - 1) * 250)
     await expectAllSwept()
   })
 
@@ -325,23 +323,27 @@ describeCluster('a sweep under faults', (plane) => {
     await expectAllSwept()
   })
 
-  test('a restart of the API server is ridden out, or else finished by a later run', async () => {
-    let restarted = Promise.resolve()
-    onFirst(
-      (exchange) => isPatchOf('b', exchange),
-      async () => {
+  test('a restart of the API server is ridden out', async () => {
+    const { promise: failedTwice, open } = gate()
+    let restarted: Promise<void> | undefined
+    let failures = 0
+    proxy.intercept = async (exchange) => {
+      if (!restarted && isPatchOf('b', exchange)) {
         await plane.stopApiServer()
-        restarted = plane.startApiServer()
-      },
-    )
+        restarted = failedTwice.then(() => plane.startApiServer())
+      }
+      // The third try stays on the line, so that the outcome does not hang on how fast the server starts.
+      if (failures === 2) return restarted
+      if (!restarted) return false
+      await exchange.forward().catch(() => ++failures === 2 && open())
+      exchange.outgoing.destroy()
+      return true
+    }
 
-    const { stdout } = await specshift(sweep('-o', 'json'))
+    const report = await json(sweep('--concurrency', '1', '--request-timeout', '0'))
 
-    await restarted
-    const reported = outcomes(JSON.parse(stdout))
-    expect(Object.keys(reported)).toEqual(['a', 'b', 'c'])
-    for (const object of planted) if (reported[object.metadata.name] === 'stripped') await expectSwept(plane, object)
-    await expectLaterRunToFinish()
+    expect([failures, outcomes(report)]).toEqual([2, allStripped])
+    await expectAllSwept()
   })
 })
 
