@@ -1,24 +1,42 @@
 import assert from 'node:assert/strict'
 import { rmSync } from 'node:fs'
 import { delimiter, join } from 'node:path'
-import { ControlPlane } from '../tests/support/control-plane.js'
-import { findControlPlane } from '../tests/support/tools.js'
-import { configMaps, largeCrds, mixedSizes, type Population } from './clusters.js'
+import { setTimeout as sleep } from 'node:timers/promises'
+import type { ControlPlane } from '../tests/support/control-plane.js'
+import { configMaps, largeCrds, mixedSizes, type Population, withApplications, withCluster } from './clusters.js'
 import { type Contestant, printTable, race, rival, runOnce, specshift } from './measure.js'
-import { startRelay } from './relay.js'
+import { recordRequests, startRelay } from './relay.js'
+
+type Job = 'scan' | 'sweep'
 
 interface Scenario {
   title: string
   populate(plane: ControlPlane): Promise<Population>
+  jobs?: Job[]
   /** kubectl takes minutes and gigabytes on the larger clusters. */
   withKubectl?: boolean
   roundTripMs?: number
 }
 
-const tenThousand = (plane: ControlPlane) => configMaps(plane, 10_000, mixedSizes, 200)
+const corpus = process.env.SPECSHIFT_CORPUS
+
+async function tenThousand(plane: ControlPlane) {
+  await withApplications(plane, 100)
+  return configMaps(plane, 10_000, mixedSizes, 200)
+}
 
 export const SWEEPS: Record<string, Scenario> = {
-  '10k': { title: '10,000 ConfigMaps, 200 oversized', populate: tenThousand, withKubectl: true },
+  '10k': { title: '10,000 ConfigMaps, 200 oversized, and 100 Applications', populate: tenThousand },
+  dense: {
+    title: '600 ConfigMaps of 250 KB, all oversized',
+    populate: (plane) => configMaps(plane, 600, () => 0, 600, 250_000),
+    jobs: ['scan'],
+  },
+  crds: {
+    title: `20 ${corpus ? 'real CRDs of 115 to 245' : 'made-up CRDs of 200'} KB, all oversized`,
+    populate: (plane) => largeCrds(plane, 20, corpus),
+    jobs: ['sweep'],
+  },
   '1k': {
     title: '1,000 ConfigMaps, 20 oversized',
     populate: (plane) => configMaps(plane, 1000, mixedSizes, 20),
@@ -28,68 +46,89 @@ export const SWEEPS: Record<string, Scenario> = {
     title: '100,000 small ConfigMaps, 200 oversized',
     populate: (plane) => configMaps(plane, 100_000, () => 200, 200),
   },
-  crds: { title: '40 CRDs of 200 KB, all oversized', populate: (plane) => largeCrds(plane, 40), withKubectl: true },
-  dense: {
-    title: '600 ConfigMaps, all with 250 KB annotations',
-    populate: (plane) => configMaps(plane, 600, () => 200, 600, 250_000),
-  },
   remote: { title: '10,000 ConfigMaps, 200 oversized, 30 ms away', populate: tenThousand, roundTripMs: 30 },
 }
 
-export async function benchSweep({ title, populate, withKubectl, roundTripMs }: Scenario) {
-  const { bin, reason } = await findControlPlane()
-  const plane = await new ControlPlane(bin ?? assert.fail(reason)).start()
-  const relay = await startRelay(plane, roundTripMs)
-  try {
+const HEAD = ['Job', 'By', 'Seconds', 'Speed-up', 'Times the floor', 'Peak MB', 'Requests', 'Server CPU seconds']
+
+export function benchSweep({ title, populate, jobs = ['scan', 'sweep'], withKubectl, roundTripMs }: Scenario) {
+  return withCluster(async (plane) => {
     const { oversized, spoil } = await populate(plane)
-    await spoil()
+    const relay = roundTripMs ? await startRelay(plane, roundTripMs) : undefined
     const env = {
       PATH: plane.bin + delimiter + process.env.PATH,
       HOME: plane.folder,
-      KUBECONFIG: roundTripMs ? relay.kubeconfig : plane.kubeconfig,
+      KUBECONFIG: relay?.kubeconfig ?? plane.kubeconfig,
     }
     const rows = []
-    for (const job of ['scan', 'sweep']) {
-      const reset = async () => {
-        rmSync(join(plane.folder, '.local'), { recursive: true, force: true })
-        await spoil()
+    for (const job of jobs) {
+      const ours = specshift(job, '-o', 'json')
+      const requests = await recordRequests(plane, (KUBECONFIG) => runOnce({ command: ours }, { ...env, KUBECONFIG }))
+      const commands = {
+        baseline: rival('baseline.js', job),
+        specshift: ours,
+        ...(withKubectl && { kubectl: ['bash', 'bench/rivals/kubectl.sh', job] }),
+        floor: rival('floor.js', requests),
       }
-      const before = job === 'sweep' ? reset : undefined
-      const verify = (stdout: string) => assert.equal(JSON.parse(stdout).objects?.length ?? Number(stdout), oversized)
-      const contestants: Record<string, Contestant> = {
-        baseline: { command: rival('baseline.js', job), before, verify },
-        specshift: { command: specshift(job, '-o', 'json'), before, verify },
-        ...(withKubectl && { kubectl: { command: ['bash', 'bench/rivals/kubectl.sh', job], before, verify } }),
-        ...(job === 'scan' && { floor: { command: rival('floor.js') } }),
+      const costs: Record<string, number[][]> = {}
+      const contestant = (name: string, command: string[]): Contestant => {
+        let start: number[] = []
+        const totals = async () => [...(await serverTotals(plane)), (relay?.bytes ?? 0) / 1e6]
+        return {
+          command,
+          async before() {
+            rmSync(join(plane.folder, '.local'), { recursive: true, force: true })
+            if (job === 'sweep') await spoil()
+            await untilIdle(plane)
+            start = await totals()
+          },
+          async verify(stdout) {
+            ;(costs[name] ??= []).push((await totals()).map((total, index) => total - start[index]))
+            assert.equal(objectsDone(job, stdout), name === 'floor' && job === 'scan' ? 0 : oversized)
+          },
+        }
       }
-      const results = await race(contestants, env)
+      const contestants = Object.entries(commands).map(([name, command]) => [name, contestant(name, command)])
+      const results = await race(Object.fromEntries(contestants), env)
       for (const [name, { seconds, megabytes }] of Object.entries(results)) {
-        // Counted in a run of its own, since the relay costs time.
-        await contestants[name].before?.()
-        const [bytes, requests] = [relay.bytes, await requestsServed(plane)]
-        await runOnce({ command: contestants[name].command }, { ...env, KUBECONFIG: relay.kubeconfig })
+        const [served, cpu, received] = costs[name].toSorted((left, right) => left[1] - right[1])[
+          costs[name].length >> 1
+        ]
+        const ratios = [results.baseline.seconds / seconds, seconds / results.floor.seconds]
         rows.push([
-          ...[job, name, seconds.toFixed(2), (results.baseline.seconds / seconds).toFixed(1)],
-          ...[megabytes.toFixed(0), (megabytes / results.baseline.megabytes).toFixed(2)],
-          ...[((relay.bytes - bytes) / 1e6).toFixed(1), (await requestsServed(plane)) - requests],
+          ...[job, name, ...[seconds, ...ratios].map((figure) => figure.toFixed(2))],
+          ...[megabytes.toFixed(0), served, cpu.toFixed(1), ...(relay ? [received.toFixed(1)] : [])],
         ])
       }
     }
-    printTable(title, ['Job', 'By', 'Seconds', 'Speed-up', 'Peak MB', 'Memory ratio', 'MB received', 'Requests'], rows)
-  } finally {
-    relay.close()
-    await plane.stop()
-  }
+    relay?.close()
+    printTable(title, [...HEAD, ...(relay ? ['MB received'] : [])], rows)
+  })
 }
 
-/** By the server's own count, for the two kinds that are swept. */
-async function requestsServed(plane: ControlPlane): Promise<number> {
+/** A rival prints a count, and specshift its report. */
+function objectsDone(job: Job, stdout: string): number {
+  const { objects } = JSON.parse(stdout)
+  return objects?.filter(({ outcome }: any) => job === 'scan' || outcome === 'stripped').length ?? Number(stdout)
+}
+
+/** By the API server's own count: requests for the kinds that a sweep reads, and its CPU seconds. */
+async function serverTotals(plane: ControlPlane): Promise<number[]> {
   const lines: string[] = (await plane.request('GET', '/metrics')).split('\n')
-  return lines
-    .filter((line) =>
-      /^apiserver_request_total\{.*resource="(configmaps|customresourcedefinitions)".*verb="(GET|LIST|PATCH)"/.test(
-        line,
-      ),
-    )
-    .reduce((sum, line) => sum + Number(line.split(' ').at(-1)), 0)
+  return [
+    /^apiserver_request_total\{.*resource="(configmaps|customresourcedefinitions|applications)".*verb="(GET|LIST|PATCH)"/,
+    /^process_cpu_seconds_total /,
+  ].map((name) =>
+    lines.filter((line) => name.test(line)).reduce((sum, line) => sum + Number(line.split(' ').at(-1)), 0),
+  )
+}
+
+/** After many writes the server goes on working, which the next contestant should not pay for. */
+async function untilIdle(plane: ControlPlane) {
+  for (let [tries, last] = [0, -Infinity]; tries < 40; tries++) {
+    const [, cpu] = await serverTotals(plane)
+    if (cpu - last < 0.2) return
+    last = cpu
+    await sleep(400)
+  }
 }
