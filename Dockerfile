@@ -1,16 +1,23 @@
 FROM node:24-bookworm AS build
-ARG TARGETARCH=amd64
+# BuildKit sets this, unless it has a default. Other builders leave it empty.
+ARG TARGETARCH
 ARG HELM_VERSION=4.2.0
 ARG HELMFILE_VERSION=1.5.2
+ARG SOPS_VERSION=3.13.1
 WORKDIR /tools
-RUN helm="helm-v${HELM_VERSION}-linux-${TARGETARCH}.tar.gz" \
- && helmfile="helmfile_${HELMFILE_VERSION}_linux_${TARGETARCH}.tar.gz" \
- && releases="https://github.com/helmfile/helmfile/releases/download/v${HELMFILE_VERSION}" \
+RUN arch="${TARGETARCH:-$(dpkg --print-architecture)}" \
+ && helm="helm-v${HELM_VERSION}-linux-${arch}.tar.gz" \
+ && helmfile="helmfile_${HELMFILE_VERSION}_linux_${arch}.tar.gz" \
+ && sops="sops-v${SOPS_VERSION}.linux.${arch}" \
+ && helmfile_releases="https://github.com/helmfile/helmfile/releases/download/v${HELMFILE_VERSION}" \
+ && sops_releases="https://github.com/getsops/sops/releases/download/v${SOPS_VERSION}" \
  && curl -fsSL --remote-name-all "https://get.helm.sh/${helm}" "https://get.helm.sh/${helm}.sha256sum" \
-      "${releases}/${helmfile}" "${releases}/helmfile_${HELMFILE_VERSION}_checksums.txt" \
- && sha256sum --check --ignore-missing "${helm}.sha256sum" "helmfile_${HELMFILE_VERSION}_checksums.txt" \
- && tar -xzf "${helm}" --strip-components=1 "linux-${TARGETARCH}/helm" \
- && tar -xzf "${helmfile}" helmfile
+      "${helmfile_releases}/${helmfile}" "${helmfile_releases}/helmfile_${HELMFILE_VERSION}_checksums.txt" \
+      "${sops_releases}/${sops}" "${sops_releases}/sops-v${SOPS_VERSION}.checksums.txt" \
+ && sha256sum --check --ignore-missing *.sha256sum *checksums.txt \
+ && tar -xzf "${helm}" --strip-components=1 "linux-${arch}/helm" \
+ && tar -xzf "${helmfile}" helmfile \
+ && install -m 755 "${sops}" sops
 WORKDIR /app
 COPY . .
 RUN npm ci --ignore-scripts && npm run build && npm prune --omit=dev --ignore-scripts
@@ -20,7 +27,7 @@ FROM node:24-bookworm-slim
 RUN apt-get update \
  && apt-get install --yes --no-install-recommends ca-certificates git openssh-client tini \
  && rm -rf /var/lib/apt/lists/*
-COPY --from=build /tools/helm /tools/helmfile /usr/local/bin/
+COPY --from=build /tools/helm /tools/helmfile /tools/sops /usr/local/bin/
 WORKDIR /app
 COPY --from=build /app/package.json /app/values-changes.yaml ./
 COPY --from=build /app/node_modules node_modules

@@ -1,4 +1,4 @@
-# job: a pre-install and pre-upgrade hook runs "migrate --cluster-only".
+# job: hook Jobs run the cluster steps, before and after each install and upgrade.
 # operator: a Deployment keeps a git repo of values and the cluster migrated.
 # none: no workload, so no image is needed.
 mode: job
@@ -7,41 +7,90 @@ mode: job
 image:
   repository: specshift
   tag: '' # Default: the chart's appVersion.
+  digest: '' # Such as sha256:…. It outranks the tag.
   pullPolicy: IfNotPresent
 imagePullSecrets: []
 
-# Where the ledger is kept. Default: the release's namespace. Another one must exist already.
+# Where the ledger and the backups are kept. Default: the release's namespace. Another one must exist already.
 stateNamespace: ''
 
-# Added to the command, such as --strict, --qps=20, or --changes and --functions for an image with your own registry.
+# A platform's own versions, as text: use --set-file, or a "|" block. Default: the built-in ones.
+registry:
+  changes: '' # values-changes.yaml
+  functions: '' # An ES module. It may import "specshift", Node's own modules and the files below.
+  files: {} # By name. They lie beside the other two.
+
+# What version 72 and the operator's sweeps reach, and how they cure. Each is the flag of the same name.
+sweep:
+  threshold: '' # Default: 100KiB.
+  kinds: [] # Default: crds and configmaps. Other kinds need rbac.extraRules.
+  allKinds: false
+  namespace: ''
+  selector: ''
+  excludeNamespaces: []
+  handOverTo: ''
+  handOverFrom: []
+  outline: false
+  enableArgocdSsa: false
+  wait: false
+  waitTimeout: '' # Default: 5m.
+
+stepTimeout: '' # Default: 30m.
+
+# Added to the command, such as --strict or --qps=20.
 extraArgs: []
 
 backups:
-  # Without a claim the backups end with the pod, and "specshift restore" has nothing to restore from.
+  # Keeps backups as files on this claim. Default: as Secrets in the state namespace.
   existingClaim: ''
 
 job:
+  afterSync: true # A second Job runs the after-sync steps.
   backoffLimit: 2
   activeDeadlineSeconds: 1800
 
 operator:
-  replicas: 1
+  replicas: 1 # A Lease elects one of them.
+  to: null # Hold at this version.
   interval: 1m
   sweepInterval: '' # Such as 6h. Default: never.
+  leaseDuration: '' # Default: 30s.
+  stuckAfter: '' # When a pass with no progress fails the liveness probe. Default: stepTimeout and 5m.
   port: 8080
   git:
     url: ''
     branch: main
+    path: '' # The folder that holds the values. Default: the root.
+    proposeBranch: '' # Push there, for a pull request. Default: push to the branch.
     username: git
     # A Secret with the key "token".
     tokenSecret: ''
     # A Secret with the keys "ssh-privatekey" and "known_hosts".
     sshSecret: ''
+    committer:
+      name: ''
+      email: ''
+  sops:
+    # A Secret with the key "keys.txt", which holds age keys.
+    ageKeySecret: ''
   helmfile:
     # A path in the image. Default: no sync.
     path: ''
     # The rules of a separate ClusterRole: all that the helmfile's releases need, and Secrets for Helm's own records.
     rules: []
+
+rbac:
+  create: true
+  # Read and patch Argo CD's Applications, to have a failed sync tried again.
+  argocd: true
+  # Added to the ClusterRole, for custom functions and sweep.kinds.
+  extraRules: []
+
+serviceAccount:
+  create: true
+  # Default: the workload's name. Where the chart creates it, the after-sync Job's has "-after-sync" added.
+  name: ''
+  annotations: {}
 
 resources:
   requests:
@@ -58,6 +107,18 @@ podSecurityContext:
   seccompProfile:
     type: RuntimeDefault
 
+# Laid over the container's own, which meets the restricted level.
+securityContext: {}
+
+commonLabels: {} # On every object and pod.
+podLabels: {}
 podAnnotations: {}
+extraEnv: []
+extraEnvFrom: []
+extraVolumes: []
+extraVolumeMounts: []
 nodeSelector: {}
 tolerations: []
+affinity: {}
+topologySpreadConstraints: []
+priorityClassName: ''

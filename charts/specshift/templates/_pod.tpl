@@ -1,69 +1,106 @@
-{{- define "specshift.podMetadata" -}}
-labels:
-  {{- include "specshift.labels" . | nindent 2 }}
-  app.kubernetes.io/component: {{ .Values.mode }}
-{{- with .Values.podAnnotations }}
-annotations:
-  {{- toYaml . | nindent 2 }}
-{{- end }}
-{{- end }}
-
-{{- /* Takes a list: the root context, and the arguments of the command. */}}
-{{- define "specshift.podSpec" -}}
-{{- $args := last . }}
+{{- /* Takes a list: the root context, and a workload. */}}
+{{- define "specshift.pod" -}}
+{{- $workload := last . }}
 {{- with first . }}
-{{- $isOperator := eq .Values.mode "operator" }}
-{{- $gitSecret := and $isOperator (or .Values.operator.git.tokenSecret .Values.operator.git.sshSecret) }}
-{{- $args = concat $args (list (print "--state-namespace=" (include "specshift.stateNamespace" .)) "--backup-dir=/backups") .Values.extraArgs -}}
-serviceAccountName: {{ include "specshift.workload" . }}
-securityContext: {{ toJson .Values.podSecurityContext }}
-imagePullSecrets: {{ toJson .Values.imagePullSecrets }}
-nodeSelector: {{ toJson .Values.nodeSelector }}
-tolerations: {{ toJson .Values.tolerations }}
-terminationGracePeriodSeconds: 120
-containers:
-  - name: specshift
-    image: {{ printf "%s:%s" .Values.image.repository (.Values.image.tag | default .Chart.AppVersion) | quote }}
-    imagePullPolicy: {{ .Values.image.pullPolicy }}
-    args:
-      {{- toYaml $args | nindent 6 }}
-    env:
-      - { name: HOME, value: /tmp }
-    resources: {{ toJson .Values.resources }}
-    securityContext:
-      allowPrivilegeEscalation: false
-      readOnlyRootFilesystem: true
-      capabilities: { drop: [ALL] }
-    {{- if $isOperator }}
-    ports:
-      - { name: http, containerPort: {{ .Values.operator.port }} }
-    livenessProbe:
-      httpGet: { path: /healthz, port: http }
-      # A large repo keeps the process busy for some seconds.
-      timeoutSeconds: 10
-      periodSeconds: 20
-      failureThreshold: 6
-    readinessProbe:
-      httpGet: { path: /readyz, port: http }
-      timeoutSeconds: 10
-    {{- end }}
-    volumeMounts:
-      - { name: tmp, mountPath: /tmp }
-      - { name: backups, mountPath: /backups }
-      {{- if $gitSecret }}
-      - { name: git, mountPath: /etc/specshift/git, readOnly: true }
-      {{- end }}
-volumes:
-  - { name: tmp, emptyDir: {} }
-  - name: backups
-    {{- with .Values.backups.existingClaim }}
-    persistentVolumeClaim: { claimName: {{ quote . }} }
-    {{- else }}
-    emptyDir: {}
-    {{- end }}
-  {{- if $gitSecret }}
-  - name: git
-    secret: { secretName: {{ quote $gitSecret }} }
+{{- $operator := eq .Values.mode "operator" | ternary .Values.operator dict }}
+{{- $registry := include "specshift.registryFiles" . }}
+{{- $image := .Values.image }}
+{{- $secrets := dict "git" (or ($operator.git).tokenSecret ($operator.git).sshSecret) "sops" ($operator.sops).ageKeySecret }}
+{{- $name := (($operator.git).committer).name }}
+{{- $email := (($operator.git).committer).email }}
+{{- $env := dict "HOME" "/tmp" "SOPS_AGE_KEY_FILE" (and $secrets.sops "/etc/specshift/sops/keys.txt") }}
+{{- $env = merge $env (dict "GIT_AUTHOR_NAME" $name "GIT_COMMITTER_NAME" $name "GIT_AUTHOR_EMAIL" $email "GIT_COMMITTER_EMAIL" $email) }}
+{{- range .Values.extraEnv }}{{ $_ := unset $env .name }}{{ end }}
+{{- $restricted := dict "allowPrivilegeEscalation" false "readOnlyRootFilesystem" true "capabilities" (dict "drop" (list "ALL")) }}
+{{- $labels := merge (dict "app.kubernetes.io/component" .Values.mode) (include "specshift.selector" . | fromYaml) -}}
+metadata:
+  labels:
+    {{- merge $labels (.Values.podLabels | default dict) (include "specshift.labels" . | fromYaml) | toYaml | nindent 4 }}
+  annotations:
+    # The registry is read once, so a new one needs a new pod.
+    {{- merge (dict "specshift/registry" (sha256sum $registry)) .Values.podAnnotations | toYaml | nindent 4 }}
+spec:
+  {{- if $workload.hook }}
+  restartPolicy: Never
   {{- end }}
+  serviceAccountName: {{ quote $workload.account }}
+  securityContext: {{ toJson .Values.podSecurityContext }}
+  {{- range $field := list "imagePullSecrets" "nodeSelector" "tolerations" "affinity" "topologySpreadConstraints" "priorityClassName" }}
+  {{- with get (first $).Values $field }}
+  {{ $field }}: {{ toJson . }}
+  {{- end }}
+  {{- end }}
+  terminationGracePeriodSeconds: 120
+  containers:
+    - name: specshift
+      image: {{ print $image.repository ":" ($image.tag | default .Chart.AppVersion) (and $image.digest (print "@" $image.digest) | default "") | quote }}
+      imagePullPolicy: {{ $image.pullPolicy }}
+      args:
+        {{- if $operator }}
+        {{- include "specshift.operatorArgs" $operator | trim | nindent 8 }}
+        {{- else }}
+        - migrate
+        {{- include "specshift.flags" (dict "cluster-only" true "phase" $workload.phase) | trim | nindent 8 }}
+        {{- end }}
+        {{- include "specshift.sharedArgs" . | trim | nindent 8 }}
+      env:
+        {{- range $key, $value := $env }}
+        {{- if $value }}
+        - { name: {{ $key }}, value: {{ toJson $value }} }
+        {{- end }}
+        {{- end }}
+        {{- range .Values.extraEnv }}
+        - {{ toJson . }}
+        {{- end }}
+      {{- with .Values.extraEnvFrom }}
+      envFrom: {{ toJson . }}
+      {{- end }}
+      resources: {{ toJson .Values.resources }}
+      securityContext: {{ mergeOverwrite $restricted (.Values.securityContext | default dict) | toJson }}
+      {{- if $operator }}
+      ports:
+        - { name: http, containerPort: {{ $operator.port }} }
+      livenessProbe:
+        httpGet: { path: /healthz, port: http }
+        # A large repo keeps the process busy for some seconds.
+        timeoutSeconds: 10
+        periodSeconds: 20
+        failureThreshold: 6
+      readinessProbe:
+        httpGet: { path: /readyz, port: http }
+        timeoutSeconds: 10
+      {{- end }}
+      volumeMounts:
+        - { name: tmp, mountPath: /tmp }
+        {{- if .Values.backups.existingClaim }}
+        - { name: backups, mountPath: /backups }
+        {{- end }}
+        {{- if fromJson $registry }}
+        - { name: registry, mountPath: /etc/specshift/registry, readOnly: true }
+        {{- end }}
+        {{- range $volume, $secret := $secrets }}
+        {{- if $secret }}
+        - { name: {{ $volume }}, mountPath: /etc/specshift/{{ $volume }}, readOnly: true }
+        {{- end }}
+        {{- end }}
+        {{- range .Values.extraVolumeMounts }}
+        - {{ toJson . }}
+        {{- end }}
+  volumes:
+    - { name: tmp, emptyDir: {} }
+    {{- with .Values.backups.existingClaim }}
+    - { name: backups, persistentVolumeClaim: { claimName: {{ quote . }} } }
+    {{- end }}
+    {{- if fromJson $registry }}
+    - { name: registry, configMap: { name: {{ $workload.name }}-registry } }
+    {{- end }}
+    {{- range $volume, $secret := $secrets }}
+    {{- if $secret }}
+    - { name: {{ $volume }}, secret: { secretName: {{ quote $secret }} } }
+    {{- end }}
+    {{- end }}
+    {{- range .Values.extraVolumes }}
+    - {{ toJson . }}
+    {{- end }}
 {{- end }}
 {{- end }}

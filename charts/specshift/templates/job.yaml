@@ -1,22 +1,21 @@
-{{- if eq .Values.mode "job" }}
+{{- range include "specshift.workloads" . | fromJsonArray }}
+{{- if .hook }}
+---
 apiVersion: batch/v1
 kind: Job
 metadata:
-  name: {{ include "specshift.workload" . }}
-  namespace: {{ .Release.Namespace | quote }}
+  name: {{ .name }}
+  namespace: {{ $.Release.Namespace | quote }}
   labels:
-    {{- include "specshift.labels" . | nindent 4 }}
+    {{- include "specshift.labels" $ | nindent 4 }}
   annotations:
-    helm.sh/hook: pre-install,pre-upgrade
+    helm.sh/hook: {{ .hook }}
     # It stays until the next upgrade, so that its report can be read.
     helm.sh/hook-delete-policy: before-hook-creation
 spec:
-  backoffLimit: {{ int .Values.job.backoffLimit }}
-  activeDeadlineSeconds: {{ int .Values.job.activeDeadlineSeconds }}
+  backoffLimit: {{ int $.Values.job.backoffLimit }}
+  activeDeadlineSeconds: {{ int $.Values.job.activeDeadlineSeconds }}
   template:
-    metadata:
-      {{- include "specshift.podMetadata" . | nindent 6 }}
-    spec:
-      restartPolicy: Never
-      {{- include "specshift.podSpec" (list . (list "migrate" "--cluster-only")) | nindent 6 }}
+    {{- include "specshift.pod" (list $ .) | nindent 4 }}
+{{- end }}
 {{- end }}

@@ -1,53 +1,33 @@
-{{- if ne .Values.mode "none" }}
-{{- $name := include "specshift.workload" . }}
-{{- $clusterName := printf "%s-%s" $name .Release.Namespace }}
-{{- $isOperator := eq .Values.mode "operator" }}
-apiVersion: v1
-kind: ServiceAccount
-metadata:
-  name: {{ $name }}
-  namespace: {{ .Release.Namespace | quote }}
-  {{- include "specshift.grantMetadata" . | nindent 2 }}
+{{- if include "specshift.isOn" (.Values.rbac).create }}
+{{- range $workload := include "specshift.workloads" . | fromJsonArray }}
+{{- $clusterName := printf "%s-%s" .name $.Release.Namespace }}
+{{- $roles := list
+  (dict "kind" "ClusterRole" "name" $clusterName "rules" (include "specshift.clusterRules" $))
+  (dict "kind" "Role" "name" .name "rules" (include "specshift.stateRules" $) "namespace" (include "specshift.stateNamespace" $))
+}}
+{{- with and (not .hook) $.Values.operator.helmfile.rules }}
+{{- $roles = append $roles (dict "kind" "ClusterRole" "name" (print $clusterName "-helmfile") "rules" (toYaml .)) }}
+{{- end }}
+{{- range $role := $roles }}
+{{- range list .kind (print .kind "Binding") }}
 ---
 apiVersion: rbac.authorization.k8s.io/v1
-kind: ClusterRole
+kind: {{ . }}
 metadata:
-  name: {{ $clusterName }}
-  {{- include "specshift.grantMetadata" . | nindent 2 }}
-rules:
-  # The sweep, and updates of the ledger.
-  - { apiGroups: [""], resources: [configmaps], verbs: [get, list, patch] }
-  - { apiGroups: [apiextensions.k8s.io], resources: [customresourcedefinitions], verbs: [get, list, patch] }
-  # Its UID identifies the cluster.
-  - { apiGroups: [""], resources: [namespaces], resourceNames: [kube-system], verbs: [get] }
-  {{- if $isOperator }}
-  # Version 71 reads storage classes.
-  - { apiGroups: [""], resources: [persistentvolumeclaims], verbs: [get, list] }
+  name: {{ $role.name }}
+  {{- with $role.namespace }}
+  namespace: {{ quote . }}
   {{- end }}
----
-apiVersion: rbac.authorization.k8s.io/v1
-kind: ClusterRoleBinding
-metadata:
-  name: {{ $clusterName }}
-  {{- include "specshift.grantMetadata" . | nindent 2 }}
-roleRef: { apiGroup: rbac.authorization.k8s.io, kind: ClusterRole, name: {{ $clusterName }} }
-{{ include "specshift.subjects" . }}
----
-apiVersion: rbac.authorization.k8s.io/v1
-kind: Role
-metadata:
-  name: {{ $name }}
-  namespace: {{ include "specshift.stateNamespace" . | quote }}
-  {{- include "specshift.grantMetadata" . | nindent 2 }}
+  {{- include "specshift.supportMetadata" (list $ $workload) | nindent 2 }}
+{{- if eq . $role.kind }}
 rules:
-  - { apiGroups: [""], resources: [configmaps{{ if $isOperator }}, events{{ end }}], verbs: [create] }
----
-apiVersion: rbac.authorization.k8s.io/v1
-kind: RoleBinding
-metadata:
-  name: {{ $name }}
-  namespace: {{ include "specshift.stateNamespace" . | quote }}
-  {{- include "specshift.grantMetadata" . | nindent 2 }}
-roleRef: { apiGroup: rbac.authorization.k8s.io, kind: Role, name: {{ $name }} }
-{{ include "specshift.subjects" . }}
+  {{- $role.rules | nindent 2 }}
+{{- else }}
+roleRef: { apiGroup: rbac.authorization.k8s.io, kind: {{ $role.kind }}, name: {{ $role.name }} }
+subjects:
+  - { kind: ServiceAccount, name: {{ quote $workload.account }}, namespace: {{ quote $.Release.Namespace }} }
+{{- end }}
+{{- end }}
+{{- end }}
+{{- end }}
 {{- end }}

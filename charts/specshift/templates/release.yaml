@@ -1,4 +1,4 @@
-# Argo CD runs hooks only when something is out of sync. This changes with each release of the chart and the image.
+# Argo CD runs hooks only when something is out of sync. This changes with the chart, the image and the values.
 apiVersion: v1
 kind: ConfigMap
 metadata:
@@ -9,3 +9,4 @@ metadata:
 data:
   mode: {{ .Values.mode }}
   version: {{ .Values.image.tag | default .Chart.AppVersion | quote }}
+  values: {{ list .Chart.Version (omit .Values "global") | toJson | sha256sum | quote }}

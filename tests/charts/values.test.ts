@@ -1,0 +1,97 @@
+import { expect, test } from '@jest/globals'
+import { loadAll } from 'js-yaml'
+import { cpSync, readFileSync } from 'node:fs'
+import { join } from 'node:path'
+import { fileWith, folderWith } from '../support/folders.js'
+import { describeWith } from '../support/needs.js'
+import { CHART, helm } from './kubelet.js'
+
+const OPERATOR = { mode: 'operator', operator: { git: { url: 'https://git.example.com/values.git' } } }
+
+async function render(values: object, chart = CHART): Promise<any[]> {
+  const { stdout } = await helm(fileWith(''), 'template', 'platform', chart, '-n', 'shop', '-f', fileWith(values))
+  return loadAll(stdout).filter(Boolean)
+}
+const podsIn = (objects: any[]) => objects.flatMap(({ spec }) => spec?.template ?? [])
+const ofKind = (objects: any[], pattern: RegExp) => objects.filter(({ kind }) => pattern.test(kind))
+
+test('the image takes its architecture from the builder', () => {
+  const dockerfile = readFileSync('Dockerfile', 'utf8')
+
+  // A default would outrank what BuildKit passes.
+  expect(dockerfile.match(/^ARG TARGETARCH.*/gm)).toEqual(['ARG TARGETARCH'])
+  expect(dockerfile).not.toMatch(/amd64|x86/)
+})
+
+describeWith("the chart's values", { tools: ['helm'] }, () => {
+  test.each([{}, OPERATOR])(
+    'an upgrade that reuses the first values gets the same rights and command (%#)',
+    async (mode) => {
+      const chart = folderWith()
+      cpSync(CHART, chart, { recursive: true })
+      cpSync('tests/fixtures/chart-values-0.1.0.yaml', join(chart, 'values.yaml'))
+      const withoutChecksum = (objects: any[]) => objects.filter(({ data }) => !data)
+
+      expect(withoutChecksum(await render(mode, chart))).toEqual(withoutChecksum(await render(mode)))
+    },
+  )
+
+  test('it works as a subchart, under another name', async () => {
+    const dependencies = [{ name: 'specshift', version: '*', alias: 'migrations', condition: 'migrations.enabled' }]
+    const parent = folderWith({
+      'Chart.yaml': JSON.stringify({ apiVersion: 'v2', name: 'platform', version: '1.0.0', dependencies }),
+    })
+    cpSync(CHART, join(parent, 'charts/specshift'), { recursive: true })
+    const values = { stepTimeout: '1m', registry: { changes: 'changes: []' } }
+
+    const nested = await render({ global: { domain: 'example.com' }, migrations: { enabled: true, ...values } }, parent)
+
+    expect(podsIn(nested)).toHaveLength(2)
+    expect(podsIn(nested)).toEqual(podsIn(await render(values)))
+  })
+
+  test('a ServiceAccount and rights can be left to the user', async () => {
+    const own = await render({ serviceAccount: { create: false, name: 'mine' }, rbac: { create: false } })
+    const named = await render({ serviceAccount: { name: 'mine', annotations: { role: 'reader' } } })
+
+    expect(ofKind(own, /ServiceAccount|Role/)).toEqual([])
+    expect(podsIn(own).map(({ spec }) => spec.serviceAccountName)).toEqual(['mine', 'mine'])
+    expect(ofKind(named, /ServiceAccount/).map(({ metadata }) => [metadata.name, metadata.annotations.role])).toEqual([
+      ['mine', 'reader'],
+      ['mine-after-sync', 'reader'],
+    ])
+  })
+
+  test('a new registry restarts the operator, and gives Argo CD something to sync', async () => {
+    const [first, second] = await Promise.all(
+      ['a', 'b'].map((changes) => render({ ...OPERATOR, registry: { changes } })),
+    )
+    const marker = (objects: any[]) => objects.find(({ metadata }) => metadata.name.endsWith('-release')).data
+
+    expect(podsIn(first)).not.toEqual(podsIn(second))
+    expect(marker(first)).not.toEqual(marker(second))
+  })
+
+  test('numbers and awkward text reach the command as they were given', async () => {
+    const selector = 'tier in (a, b),team!="x": {{ y }}'
+
+    const [pod] = podsIn(await render({ sweep: { threshold: 2_000_000, selector, handOverFrom: ['a', 'b'] } }))
+
+    expect(pod.spec.containers[0].args).toEqual(
+      expect.arrayContaining([
+        '--threshold=2000000',
+        `--selector=${selector}`,
+        '--hand-over-from=a',
+        '--hand-over-from=b',
+      ]),
+    )
+  })
+
+  test.each([
+    [{ sweep: { kinds: ['cm', 'deployments'] } }, /rbac.extraRules/],
+    [{ sweep: { allKinds: true } }, /rbac.extraRules/],
+    [{ sweep: { allKinds: true, kinds: ['cm'] }, rbac: { create: false } }, /not both/],
+    [{ serviceAccount: { create: false } }, /set serviceAccount.name/],
+    [{ image: { digest: 'latest' } }, /digest/],
+  ])('%j is refused', (values, message) => expect(render(values)).rejects.toThrow(message))
+})
