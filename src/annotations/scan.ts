@@ -171,4 +171,3 @@ async function describe(
     },
   }
 }
-export { leastHeadroom } from './interim.js'

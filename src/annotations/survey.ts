@@ -171,4 +171,3 @@ export class Survey {
 function isTypeOf({ group = '', kind }: Resource, type: ScopedType): boolean {
   return kind === type.kind && group === groupOf(type.apiVersion)
 }
-export const DEFAULT_SCOPE = {}

@@ -134,5 +134,3 @@ export class Sweep {
     return treatment
   }
 }
-export { sweep } from './interim.js'
-export const DEFAULT_CONCURRENCY = 4

@@ -188,10 +188,9 @@ export class ApplicationCure {
     if (own.left.size > 0) return
     own.sync = 'stuck'
     await this.attempt(application, 'It is not Synced', async () => {
-      const options = { timeoutMs: Math.max(deadline - Date.now(), 1), signal: this.options.signal }
-      const verdict = await waitForSync(this.cluster, application, options)
-      if (verdict !== undefined) own.left.add(WHY_NOT_SYNCED[verdict])
-      own.sync = verdict === undefined ? 'synced' : verdict === 'manual' ? 'manual' : 'stuck'
+      const verdict = await waitForSync(this.cluster, application, { deadline, signal: this.options.signal })
+      if (verdict !== 'synced') own.left.add(WHY_NOT_SYNCED[verdict])
+      if (verdict === 'synced' || verdict === 'manual') own.sync = verdict
     })
   }
 

@@ -13,6 +13,8 @@ import {
 } from './application.js'
 
 const REFRESH = 'argocd.argoproj.io/refresh'
+const REFRESH_PATCH = { metadata: { annotations: { [REFRESH]: 'normal' } } }
+const FIRST_REFRESH_MS = 3000
 const CONFLICT_RETRIES = 10
 const TERMINATION_MS = 60_000
 const TERMINATIONS = 5
@@ -58,8 +60,6 @@ export async function retrySync(
   name: ObjectName,
   { startedAt, dryRun, signal }: { startedAt: string | undefined; dryRun: boolean; signal: AbortSignal },
 ): Promise<void> {
-  const phaseOf = (application: ApplicationObject | undefined): string | undefined =>
-    application?.status?.operationState?.phase
   for (let round = 1; round <= TERMINATIONS; round++) {
     const seen = { isRunning: false }
     await edit(cluster, name, (current) => {
@@ -68,8 +68,7 @@ export async function retrySync(
       const isOver = !state || state.phase === 'Succeeded' || isAnother || !isAutomated(current)
       seen.isRunning = !isOver && isRunning(current)
       if (isOver) return undefined
-      if (!seen.isRunning)
-        return { metadata: { annotations: { [REFRESH]: 'normal' } }, status: { operationState: null } }
+      if (!seen.isRunning) return { ...REFRESH_PATCH, status: { operationState: null } }
       return state.phase === 'Running' ? { status: { operationState: { phase: 'Terminating' } } } : undefined
     })
     if (!seen.isRunning || dryRun) return
@@ -81,24 +80,39 @@ export async function retrySync(
   throw new Refusal('Its running sync does not end. Terminate it in Argo CD, and run again.', 'timeout')
 }
 
-/** Resolves to why the Application is not Synced, once that is settled or the time is up. */
+export type SyncVerdict = 'synced' | 'pending' | 'too-long' | 'failed' | 'manual' | 'deleted'
+
+function verdictOn(application: ApplicationObject | undefined): SyncVerdict {
+  if (!application) return 'deleted'
+  if (failuresOf(application).length > 0) return 'too-long'
+  if (isRunning(application) || application.metadata.annotations?.[REFRESH] !== undefined) return 'pending'
+  if (application.status?.sync?.status === 'Synced') return 'synced'
+  if (['Failed', 'Error'].includes(phaseOf(application) ?? '')) return 'failed'
+  return isAutomated(application) ? 'pending' : 'manual'
+}
+
+/** Still `pending` at the deadline. */
 export async function waitForSync(
   cluster: Cluster,
   name: ObjectName,
-  options: { timeoutMs: number; signal: AbortSignal },
-): Promise<'too-long' | 'failed' | 'manual' | 'deleted' | 'pending' | undefined> {
-  const verdictOn = (now: ApplicationObject | undefined): Awaited<ReturnType<typeof waitForSync>> => {
-    if (!now) return 'deleted'
-    if (failuresOf(now).length > 0) return 'too-long'
-    if (isRunning(now) || now.metadata.annotations?.[REFRESH] !== undefined) return 'pending'
-    if (now.status?.sync?.status === 'Synced') return undefined
-    if (['Failed', 'Error'].includes(now.status?.operationState?.phase ?? '')) return 'failed'
-    return isAutomated(now) ? 'pending' : 'manual'
+  { deadline, signal }: { deadline: number; signal: AbortSignal },
+): Promise<SyncVerdict> {
+  const isSettled = (now: ApplicationObject | undefined): boolean => verdictOn(now) !== 'pending'
+  for (let pause = FIRST_REFRESH_MS; ; pause *= 2) {
+    const timeoutMs = Math.max(Math.min(pause, deadline - Date.now()), 1)
+    try {
+      return verdictOn(await cluster.waitFor(APPLICATIONS, name, isSettled, { timeoutMs, signal }))
+    } catch (error) {
+      if (!(error instanceof Refusal && error.code === 'timeout')) throw error
+    }
+    if (timeoutMs < pause) return 'pending'
+    // A CRD bears no Application's name, so Argo CD may not see for minutes that it has been applied.
+    await edit(cluster, name, (current) =>
+      phaseOf(current) === 'Succeeded' && !isRunning(current) && !isSettled(current) ? REFRESH_PATCH : undefined,
+    )
   }
-  try {
-    return verdictOn(await cluster.waitFor(APPLICATIONS, name, (now) => verdictOn(now) !== 'pending', options))
-  } catch (error) {
-    if (error instanceof Refusal && error.code === 'timeout') return 'pending'
-    throw error
-  }
+}
+
+function phaseOf(application: ApplicationObject): string | undefined {
+  return application.status?.operationState?.phase
 }

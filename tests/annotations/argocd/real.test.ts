@@ -10,6 +10,12 @@ const SERVER_SIDE = 'ServerSideApply=true'
 const OWN_OPTIONS = 'argocd.argoproj.io/sync-options'
 const ownNotes = { 'example.com/notes': filler(70_000) }
 
+/** Under server-side apply, Argo CD never sees a manifest with an empty map of annotations as Synced. */
+function largeCrd(plural: string, bytes: number) {
+  const { metadata, ...rest } = crd(plural, { bytes })
+  return { ...rest, metadata: { name: metadata.name } }
+}
+
 for (const version of ['3.4.3', '3.1.9'] as const) {
   describeArgoCd(
     'a sync that fails with "Too long"',
@@ -37,6 +43,12 @@ for (const version of ['3.4.3', '3.1.9'] as const) {
       async function healthy(manifest: object = first(), options?: ApplicationOptions) {
         await argo.deploy(space, [manifest], options)
         await argo.untilSynced(space)
+      }
+      /** kubectl applies it, and Argo CD finds it as it should be, with no sync. */
+      async function adopt(manifest: object, syncOptions?: string[]) {
+        await plane.kubectl(['apply', '-f', '-'], manifest)
+        await healthy(manifest, { syncOptions, syncPolicy: { automated: undefined } })
+        await argo.patch(space, { spec: { syncPolicy: { automated: { prune: true } } } })
       }
       async function wedge(manifest: object = tooLarge()) {
         await argo.commit(space, [manifest])
@@ -119,7 +131,7 @@ for (const version of ['3.4.3', '3.1.9'] as const) {
       })
 
       test('a CRD that was too large ever to be created', async () => {
-        await argo.deploy(space, [crd('nevers', { bytes: 300_000 })])
+        await argo.deploy(space, [largeCrd('nevers', 300_000)])
         await argo.untilFailed(space)
         expect(await scan(...cluster(), '--kinds', 'crds')).toMatchObject([
           { name: 'nevers.example.com', missing: true },
@@ -157,9 +169,8 @@ for (const version of ['3.4.3', '3.1.9'] as const) {
       })
 
       test("kubectl's annotation on what Argo CD has Synced server-side is a leftover", async () => {
-        const definition = crd('adopteds', { bytes: 150_000 })
-        await plane.kubectl(['apply', '-f', '-'], definition)
-        await healthy(definition, { syncOptions: [SERVER_SIDE] })
+        const definition = largeCrd('adopteds', 150_000)
+        await adopt(definition, [SERVER_SIDE])
         const named = [...cluster(), 'crd/adopteds.example.com']
 
         expect(await scan(...named)).toMatchObject([
@@ -221,8 +232,7 @@ for (const version of ['3.4.3', '3.1.9'] as const) {
       test('with its own Replace=true it needs no server-side apply', async () => {
         const definition = (bytes: number) =>
           crd('replaceds', { bytes, annotations: { [OWN_OPTIONS]: 'Replace=true' } })
-        await plane.kubectl(['apply', '-f', '-'], definition(150_000))
-        await healthy(definition(150_000))
+        await adopt(definition(150_000))
         const named = [...cluster(), 'crd/replaceds.example.com']
 
         expect(await scan(...named)).toMatchObject([{ diagnosis: 'leftover' }])
@@ -366,14 +376,14 @@ for (const version of ['3.4.3', '3.1.9'] as const) {
           metadata: { name: 'by-url', labels: { 'argocd.argoproj.io/secret-type': 'cluster' } },
           stringData: { name: 'by-url', server: plane.server, config },
         })
-        await healthy(crd('remotes', { bytes: 150_000 }), { destination: { server: plane.server } })
+        await healthy(largeCrd('remotes', 150_000), { destination: { server: plane.server } })
         const named = [...cluster(), 'crd/remotes.example.com']
         // The same server under another name, so that only the time of the write tells.
         const alias = plane.writeKubeconfig({ cluster: { server: `https://localhost:${plane.port}` } })
         expect(await scan('crd/remotes.example.com', '--kubeconfig', alias)).toMatchObject([
           { application: { name: space } },
         ])
-        await wedge(crd('remotes', { bytes: 300_000 }))
+        await wedge(largeCrd('remotes', 300_000))
 
         await followScan(named)
 

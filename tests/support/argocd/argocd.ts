@@ -146,9 +146,7 @@ export class ArgoCd {
     ])
       await git(...args)
     this.heads.set(name, (await git('rev-parse', 'HEAD')).stdout)
-    await this.patch(name, { metadata: { annotations: { 'argocd.argoproj.io/refresh': 'hard' } } }).catch((error) =>
-      assert.match(error.message, / 404 /),
-    )
+    await this.refresh(name, 'hard').catch((error) => assert.match(error.message, / 404 /))
   }
 
   /** The manifest of an Application that deploys the repo of the same name. */
@@ -178,20 +176,27 @@ export class ArgoCd {
     return this.plane.request('PATCH', `${ARGO_API}/applications/${name}`, patch, 'application/merge-patch+json')
   }
 
+  private refresh(name: string, kind: 'normal' | 'hard'): Promise<any> {
+    return this.patch(name, { metadata: { annotations: { 'argocd.argoproj.io/refresh': kind } } })
+  }
+
   /** Resolves to the Application, once the check no longer throws. */
-  until(name: string, check: (application: any) => void): Promise<any> {
+  until(name: string, check: (application: any) => unknown): Promise<any> {
     const hasDied = () => this.isolated?.exitCode !== null
     return eventually(async () => {
       if (hasDied()) throw new Error(`Argo CD ended:\n${readFileSync(join(this.folder, 'log'), 'utf8').slice(-2000)}`)
       const application = await this.read(name)
-      check(application)
+      await check(application)
       return application
     }, hasDied)
   }
 
   /** Synced at the newest commit, with no operation under way. */
   untilSynced(name: string): Promise<any> {
-    return this.until(name, ({ status, operation }) => {
+    let looks = 0
+    return this.until(name, async ({ status, operation }) => {
+      // A CRD bears no Application's name, so nothing else tells Argo CD to look again.
+      if (++looks % 20 === 0) await this.refresh(name, 'normal')
       const state = [status?.sync?.status, status?.sync?.revision, operation]
       assert.deepEqual(state, ['Synced', this.heads.get(name), undefined], summaryOf(name, status))
     })
