@@ -9,6 +9,8 @@ import { findControlPlane } from '../tests/support/tools.js'
 import { printTable, specshift } from './measure.js'
 
 const PASSES = [500, 1000, 2500, 5000]
+// Memory rises and falls with each collection, so one reading says little.
+const WINDOW = 250
 
 /** The resident memory of one leader that has nothing to do, as its passes add up. */
 export async function benchOperator() {
@@ -29,15 +31,28 @@ export async function benchOperator() {
         assert.match(metrics, /passes_total\{result="error"\} 0$/m, log)
         return Number(/passes_total\{result="done"\} (\d+)/.exec(metrics)![1])
       }
-      const megabytes: number[] = []
-      for (const passes of PASSES) {
-        while ((await passesDone()) < passes) await sleep(500)
-        megabytes.push((Number((await execa('ps', ['-o', 'rss=', '-p', String(operator.pid)])).stdout) * 1024) / 1e6)
+      const samples: { passes: number; megabytes: number }[] = []
+      for (let passes = 0; passes < Math.max(...PASSES); await sleep(200)) {
+        passes = await passesDone()
+        const { stdout: kibibytes } = await execa('ps', ['-o', 'rss=', '-p', String(operator.pid)])
+        samples.push({ passes, megabytes: (Number(kibibytes) * 1024) / 1e6 })
       }
+      const rows = PASSES.map((end) => {
+        const sizes = samples
+          .filter(({ passes }) => passes > end - WINDOW && passes <= end)
+          .map(({ megabytes }) => megabytes)
+          .sort((left, right) => left - right)
+        return { end, median: sizes[sizes.length >> 1], peak: Math.max(...sizes) }
+      })
       printTable(
-        'The operator with nothing to do',
-        ['Passes', 'Resident MB', `Times that after ${PASSES[0]}`],
-        megabytes.map((size, index) => [PASSES[index], size.toFixed(0), (size / megabytes[0]).toFixed(2)]),
+        `The operator with nothing to do: resident memory over its last ${WINDOW} passes`,
+        ['Passes', 'Median MB', 'Peak MB', `Median, times that after ${PASSES[0]}`],
+        rows.map(({ end, median, peak }) => [
+          end,
+          median.toFixed(0),
+          peak.toFixed(0),
+          (median / rows[0].median).toFixed(2),
+        ]),
       )
     } finally {
       operator.kill()

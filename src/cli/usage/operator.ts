@@ -50,4 +50,5 @@ export default command({
   ],
   load: () => import('../commands/operator.js'),
   stopsGently: true,
+  streams: true,
 })
