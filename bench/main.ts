@@ -1,6 +1,7 @@
 // npm run bench [-- NAME...]. ROUNDS sets how many runs each median is taken from.
 import { cpus } from 'node:os'
 import { benchDocuments } from './documents.js'
+import { benchGrowth } from './growth.js'
 import { benchMasking } from './masking.js'
 import { benchOperator } from './operator.js'
 import { benchSweep, SWEEPS } from './sweep.js'
@@ -12,6 +13,7 @@ const benchmarks: Record<string, () => Promise<void>> = {
   documents: benchDocuments,
   operator: benchOperator,
   masking: benchMasking,
+  growth: benchGrowth,
   ...Object.fromEntries(Object.entries(SWEEPS).map(([name, scenario]) => [name, () => benchSweep(scenario)])),
 }
 const names = process.argv.length > 2 ? process.argv.slice(2) : Object.keys(benchmarks)

@@ -55,7 +55,9 @@ async function invoke(spec: CommandSpec, command: Command, givenFlags: string[][
   for (const name of spec.stopsGently ? (['SIGINT', 'SIGTERM'] as const) : [])
     process.on(name, () => (stop.signal.aborted ? process.exit(128 + constants.signals[name]) : stop.abort()))
   const given = valuesOf(spec.flags, command.opts())
-  if (spec.streams || given.clusterOnly) (await import('node:v8')).setFlagsFromString('--optimize-for-size')
+  // A young generation that stays small, and an old one that is collected early.
+  if (spec.streams || given.clusterOnly)
+    (await import('node:v8')).setFlagsFromString('--semi-space-growth-factor=1 --heap-growing-percent=30')
   const logger = terminalLogger()
   const invocation = { ...given, givenFlags, logger, signal: stop.signal }
   try {

@@ -1,13 +1,13 @@
 import http, { type IncomingMessage } from 'node:http'
 import https from 'node:https'
-import { pipeline, type Readable } from 'node:stream'
-import { createGunzip } from 'node:zlib'
 import { codeOf, messageOf } from '../errors-and-logs/refusal.js'
 import { printable } from '../errors-and-logs/wording.js'
 import { ApiError } from './api-error.js'
+import { cheaperPatch } from './cheaper-patch.js'
 import { Credentials } from './credentials.js'
 import type { Grant } from './grant.js'
 import type { Access } from './kubeconfig.js'
+import { readReply } from './read-reply.js'
 import type { ApiReply, ApiRequest, Transport } from './transport.js'
 
 export interface TransportOptions {
@@ -41,7 +41,8 @@ export class HttpTransport implements Transport {
     if (access.warning) this.warn(access.warning)
   }
 
-  async send(request: ApiRequest): Promise<ApiReply> {
+  async send(given: ApiRequest): Promise<ApiReply> {
+    const request = cheaperPatch(given)
     const grant = await this.credentials.current()
     const reply = await this.exchange(request, grant)
     return reply.status === 401 ? this.exchange(request, await this.credentials.renew(grant)) : reply
@@ -112,20 +113,4 @@ function warningsIn({ headers: { warning } }: IncomingMessage): string[] {
   return [...text.matchAll(/(?:^|, *)299 \S+ "((?:[^"\\]|\\.)+)"/g)].map(([, quoted = '']) =>
     printable(quoted.replace(/\\(.)/g, '$1')),
   )
-}
-
-async function readReply(incoming: IncomingMessage, { maxBytes = Infinity, onHead }: ApiRequest): Promise<ApiReply> {
-  const isCompressed = incoming.headers['content-encoding'] === 'gzip'
-  const stream: Readable = isCompressed
-    ? pipeline(incoming, createGunzip({ chunkSize: 128 * 1024 }), () => undefined)
-    : incoming
-  // Decoding as it arrives leaves no buffers behind, which the collector would be slow to free.
-  stream.setEncoding('utf8')
-  let body = ''
-  for await (const chunk of stream as AsyncIterable<string>) {
-    if (body === '') onHead?.(chunk)
-    body += chunk
-    if (body.length > maxBytes) throw new ApiError('too-large', 'The reply is too large.')
-  }
-  return { status: incoming.statusCode ?? 0, body, retryAfter: incoming.headers['retry-after'] }
 }
