@@ -106,10 +106,8 @@ export async function waitForSync(
       if (!(error instanceof Refusal && error.code === 'timeout')) throw error
     }
     if (timeoutMs < pause) return 'pending'
-    // A CRD bears no Application's name, so Argo CD may not see for minutes that it has been applied.
-    await edit(cluster, name, (current) =>
-      phaseOf(current) === 'Succeeded' && !isRunning(current) && !isSettled(current) ? REFRESH_PATCH : undefined,
-    )
+    // Argo CD can lose a refresh that comes during another, and may not see for minutes that a CRD has been applied.
+    await edit(cluster, name, (current) => (!isRunning(current) && !isSettled(current) ? REFRESH_PATCH : undefined))
   }
 }
 

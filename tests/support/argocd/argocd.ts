@@ -182,21 +182,21 @@ export class ArgoCd {
 
   /** Resolves to the Application, once the check no longer throws. */
   until(name: string, check: (application: any) => unknown): Promise<any> {
+    let looks = 0
     const hasDied = () => this.isolated?.exitCode !== null
     return eventually(async () => {
       if (hasDied()) throw new Error(`Argo CD ended:\n${readFileSync(join(this.folder, 'log'), 'utf8').slice(-2000)}`)
       const application = await this.read(name)
-      await check(application)
+      // Argo CD can lose a refresh that comes during another, and nothing tells it that a CRD has changed.
+      if (++looks % 30 === 0) await this.refresh(name, 'normal')
+      check(application)
       return application
     }, hasDied)
   }
 
   /** Synced at the newest commit, with no operation under way. */
   untilSynced(name: string): Promise<any> {
-    let looks = 0
-    return this.until(name, async ({ status, operation }) => {
-      // A CRD bears no Application's name, so nothing else tells Argo CD to look again.
-      if (++looks % 20 === 0) await this.refresh(name, 'normal')
+    return this.until(name, ({ status, operation }) => {
       const state = [status?.sync?.status, status?.sync?.revision, operation]
       assert.deepEqual(state, ['Synced', this.heads.get(name), undefined], summaryOf(name, status))
     })
