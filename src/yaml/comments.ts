@@ -14,14 +14,18 @@ export function commentsOf(entry: Entry, params: ParamEdits): string[] {
   const { text } = node
   const gone = new Set<number>()
   for (const child of movedOut(node)) {
-    const end = child.parent.block ? child.end : ownsLine(child) ? lineEnd(text, child.end) : child.end
-    for (const { start } of commentSpans(child.node, child.commentStart, end)) gone.add(start)
+    const isGone = hasMovedAway(child)
+    const end = child.parent.block
+      ? isGone
+        ? child.end
+        : endOfValue(child.node)
+      : isGone && ownsLine(child)
+        ? lineEnd(text, child.end)
+        : child.end
+    for (const { start } of commentSpans(child.node, isGone ? child.commentStart : startOfValue(child), end))
+      gone.add(start)
   }
-  const from = !modelOf(entry)
-    ? endOfValue(node)
-    : isValueOnly(entry) && commentOnKey(entry)
-      ? lineEnd(text, node.propertiesEnd)
-      : entry.indicatorEnd
+  const from = !modelOf(entry) ? endOfValue(node) : isValueOnly(entry) ? startOfValue(entry) : entry.indicatorEnd
   const within = commentSpans(node, from, entry.end).flatMap(({ start, end }) => {
     if (gone.has(start)) return []
     return startsLine(text, start)
@@ -38,9 +42,15 @@ export function commentsOf(entry: Entry, params: ParamEdits): string[] {
   ]
 }
 
+function startOfValue(entry: Entry): number {
+  const { text, propertiesEnd } = entry.node
+  return commentOnKey(entry) ? lineEnd(text, propertiesEnd) : entry.indicatorEnd
+}
+
+/** The entries inside a node that have moved, or whose value has moved into a wrapper. */
 function* movedOut(node: Node): Generator<Entry> {
   for (const entry of node.entries) {
-    if (hasMovedAway(entry)) yield entry
+    if (hasMovedAway(entry) || !modelOf(entry)) yield entry
     else yield* movedOut(entry.node)
   }
 }

@@ -1,5 +1,5 @@
 import { Refusal } from '../errors-and-logs/refusal.js'
-import type { Aliased } from './construct.js'
+import type { Aliased, Parsed } from './construct.js'
 import type { Dialect } from './dialect.js'
 import { BadYaml, lineAt } from './events.js'
 import { isJson } from './inline.js'
@@ -19,7 +19,7 @@ import { inSavedForm } from './saved-form.js'
 import type { References } from './slots.js'
 import { editString, isEditedInPlace } from './strings.js'
 import { DEFAULT_STYLE, type Style, styleOf } from './style.js'
-import { type Entry, entryAt, type Node, parseSyntax } from './syntax.js'
+import { type Entry, entryAt, type Node, syntaxOf } from './syntax.js'
 import {
   childOf,
   type Collection,
@@ -62,6 +62,8 @@ interface Embedded {
 
 interface Draft {
   value: Value
+  /** Where to look first for a difference. */
+  lastEdited: readonly Key[]
 }
 
 /** One YAML document: plain data to read and edit, and a text that changes only where the data did. */
@@ -69,6 +71,8 @@ export class YamlDocument {
   /** What `text` found that a reviewer should know. */
   warnings: string[] = []
   private readonly original: Value
+  private readonly parsed: Parsed | undefined
+  private readonly nodeValues: Value[] = []
   private readonly strings: Embedded[] = []
   private draft: Draft | undefined
   /** Parsed when first needed: setting or deleting a key does not need it until the text is written. */
@@ -80,7 +84,9 @@ export class YamlDocument {
     private readonly options: DocumentOptions = {},
   ) {
     try {
-      this.original = parseOne(source, name, this.options)
+      const { dialect, aliased } = options
+      this.parsed = parseOne(source, name, { dialect, aliased, nodeValues: this.nodeValues })
+      this.original = this.parsed?.value ?? null
     } catch (error) {
       throw error instanceof BadYaml ? new BadYaml(name, this.inFile(error.line ?? 1), error.problem) : error
     }
@@ -97,8 +103,7 @@ export class YamlDocument {
   }
 
   get isChanged(): boolean {
-    if (this.strings.some(({ document }) => document.isChanged)) return true
-    return this.draft !== undefined && !same(this.draft.value, this.original)
+    return this.strings.some(({ document }) => document.isChanged) || this.differs()
   }
 
   get firstLine(): number {
@@ -138,7 +143,7 @@ export class YamlDocument {
 
   /** Creates missing parents, and replaces parents that are not collections. Keeps `value` without copying it. */
   set(path: readonly Key[], { value, origin }: Piece): void {
-    const draft = this.edit()
+    const draft = this.edit(path)
     const key = path.at(-1)
     if (key === undefined) {
       inheritOrigins(draft.value, value)
@@ -166,7 +171,7 @@ export class YamlDocument {
   delete(path: readonly Key[]): void {
     const key = path.at(-1)
     if (key === undefined || valueAt(this.value, path) === undefined) return
-    const parent = valueAt(this.edit().value, path.slice(0, -1)) as Collection
+    const parent = valueAt(this.edit(path).value, path.slice(0, -1)) as Collection
     const inList = path.some((step) => typeof step === 'number')
     removeSlot(parent, key, inList ? this.nodeAt(path.slice(0, -1)) : undefined)
   }
@@ -190,7 +195,7 @@ export class YamlDocument {
   text(): string {
     for (const string of this.strings) this.writeBack(string)
     this.warnings = this.strings.flatMap(({ document }) => document.warnings)
-    if (!this.draft || same(this.draft.value, this.original)) return this.source
+    if (!this.draft || !this.differs()) return this.source
     const { name, source } = this
     const root = this.root()
     const references = newReferences(this.options.dialect)
@@ -261,12 +266,21 @@ export class YamlDocument {
     return this.inFile(lineAt(text, offset))
   }
 
-  private edit(): Draft {
-    return (this.draft ??= { value: copy(this.original) })
+  private edit(path?: readonly Key[]): Draft {
+    this.draft ??= { value: copy(this.original), lastEdited: [] }
+    if (path) this.draft.lastEdited = path
+    return this.draft
+  }
+
+  private differs(): boolean {
+    const { draft, original } = this
+    return [draft?.lastEdited ?? [], []].some(
+      (path) => draft && !same(valueAt(draft.value, path), valueAt(original, path)),
+    )
   }
 
   private root(): Node | undefined {
-    return (this.syntax ??= { root: parseSyntax(normalize(this.source), this.name, this.options.dialect) }).root
+    return (this.syntax ??= { root: syntaxOf(normalize(this.source), this.name, this.parsed, this.nodeValues) }).root
   }
 
   private nodeAt(path: readonly Key[]): Node | undefined {

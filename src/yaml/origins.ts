@@ -1,4 +1,4 @@
-import { diffArrays } from 'diff'
+import { align } from './align.js'
 import type { Entry, Node } from './syntax.js'
 import { endOfValue } from './lines.js'
 import {
@@ -25,14 +25,16 @@ const keyOnly = new WeakSet<Entry>()
 const valueOnly = new WeakSet<Entry>()
 const entriesByKey = new WeakMap<Node, Map<Key, Entry>>()
 
-const MAX_ALIGNMENT_EDITS = 500
+const FEW_ENTRIES = 8
 
 export function ownEntry(node: Node | undefined, key: Key): Entry | undefined {
   if (!node) return undefined
   if (node.type === 'list') return typeof key === 'number' ? node.entries[key] : undefined
+  if (node.entries.length <= FEW_ENTRIES) return node.entries.find((entry) => entry.key === key && !entry.isMerge)
   let byKey = entriesByKey.get(node)
   if (!byKey) {
-    byKey = new Map(node.entries.filter((entry) => !entry.isMerge).map((entry) => [entry.key, entry]))
+    byKey = new Map()
+    for (const entry of node.entries) if (!entry.isMerge) byKey.set(entry.key, entry)
     entriesByKey.set(node, byKey)
   }
   return byKey.get(key)
@@ -139,20 +141,4 @@ function originsOfItems(list: Value[], node: Node | undefined): (Entry | undefin
     itemOrigins.set(list, origins)
   }
   return origins
-}
-
-/** For each item, the index of the old one that it is, or -1: equal ones first, then by position. */
-function align(before: Value[], list: Value[]): number[] {
-  const changes = diffArrays(before, list, { comparator: same, maxEditLength: MAX_ALIGNMENT_EDITS })
-  if (!changes) return [...list.keys()]
-  const indexes: number[] = []
-  let [next, removed] = [0, 0]
-  for (const { added, removed: isRemoval, count } of changes) {
-    if (isRemoval) next += count
-    else
-      for (let index = 0; index < count; index++)
-        indexes.push(added ? (index < removed ? next - removed + index : -1) : next++)
-    removed = isRemoval ? count : 0
-  }
-  return indexes
 }

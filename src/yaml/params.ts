@@ -6,7 +6,7 @@ import { commentSpans } from './comment-spans.js'
 import { lineStart, startsLine } from './lines.js'
 import { modelOf, movedOrigin, originOf, ownEntry } from './origins.js'
 import type { Entry, Node } from './syntax.js'
-import { entriesOf, isCollection, type Key, type Value, valueAt } from './value.js'
+import { childOf, isCollection, type Key, keysOf, type Value, valueAt } from './value.js'
 
 /** One such line, with the lines that continue it. */
 export interface Param {
@@ -152,7 +152,8 @@ export class ParamEdits {
   /** `carrier` is the nearest entry on the way that has left its parent. */
   private visit(value: Value, model: Node | undefined, path: Key[], carrier: Entry | undefined): void {
     if (!isCollection(value)) return
-    for (const [key, child] of entriesOf(value)) {
+    for (const key of keysOf(value)) {
+      const child = childOf(value, key) ?? null
       const origin = model?.params.length ? originOf(value, key, model) : movedOrigin(value, key)
       if (!origin && !isCollection(child)) continue
       const nearest = origin && origin.parent !== model ? origin : carrier

@@ -17,6 +17,7 @@ export const MAX_QUICK_DEPTH = 40
 export const POP: Event = { type: EVENT_ID.POP }
 const NO_PLAIN_START = /[#&*!|>'"%@`,[\]{}?:]|-[\s,[\]{}]/y
 const BLOCK_HEADER = /[|>][-+]?(?: +#.*| *)\r?\n/y
+const ANCHOR = /[&*][\w.-]+(?=\s)/y
 const SIMPLE_ESCAPE = /["\\/nrt]|u[\da-fA-F]{4}/y
 const [LF, CR, SPACE, HASH, DASH, COLON] = [10, 13, 32, 35, 45, 58]
 
@@ -50,12 +51,17 @@ export function collection(isList: boolean, start: number, style: MappingEvent['
   return { type, start, anchorStart: -1, anchorEnd: -1, tagStart: -1, tagEnd: -1, style }
 }
 
-export const EMPTY = scalar(-1, -1, SCALAR_STYLE.PLAIN, false)
+export function emptyScalar(): ScalarEvent {
+  return scalar(-1, -1, SCALAR_STYLE.PLAIN, false)
+}
+
+type Anchor = Pick<ScalarEvent, 'anchorStart' | 'anchorEnd'>
 
 /** Reads keys and values for `quickEvents`. */
 export class QuickReader {
   at = 0
   private line = 0
+  private anchor: Anchor | undefined
 
   constructor(private readonly text: string) {
     this.toContent(0)
@@ -76,12 +82,25 @@ export class QuickReader {
     this.toContent(at)
   }
 
-  /** Steps over a `:` or `-`, and tells whether more follows on its line. */
+  /** Steps over a `:` or `-`, and an anchor after a colon. Tells whether more follows on its line. */
   pastIndicator(): boolean {
+    const isColon = this.text.charCodeAt(this.at) === COLON
     this.at = this.pastSpaces(this.at + 1)
+    if (isColon && this.text[this.at] === '&') {
+      this.anchor = this.name()
+      this.at = this.pastSpaces(this.at)
+    }
     if (!this.endsLine(this.at)) return true
     this.toContent(this.at)
     return false
+  }
+
+  /** Gives a node the anchor that stood before it. */
+  anchored<T extends Event>(event: T): T {
+    const { anchor } = this
+    this.anchor = undefined
+    if (anchor && event.type === EVENT_ID.ALIAS) throw NEEDS_FULL_PARSER
+    return anchor ? Object.assign(event, anchor) : event
   }
 
   /** Stops at the colon, or where it started if this is no key. */
@@ -98,9 +117,19 @@ export class QuickReader {
     if (matches(BLOCK_HEADER, this.text, this.at)) return [this.blockScalar(parent)]
     const event = this.scalar(false)
     if (event?.style === SCALAR_STYLE.PLAIN) return [this.continued(event, parent)]
-    const events = event ? [event] : this.bracketed([], 0)
+    const isAlias = !event && this.text[this.at] === '*'
+    const events: Event[] = event
+      ? [event]
+      : isAlias
+        ? [{ type: EVENT_ID.ALIAS, ...this.name() }]
+        : [...this.bracketed(false)]
     this.nextLine(this.at)
     return events
+  }
+
+  private name(): Anchor {
+    if (!matches(ANCHOR, this.text, this.at)) throw NEEDS_FULL_PARSER
+    return { anchorStart: this.at + 1, anchorEnd: (this.at = ANCHOR.lastIndex) }
   }
 
   private continued(event: ScalarEvent, parent: number): ScalarEvent {
@@ -131,30 +160,40 @@ export class QuickReader {
     return event
   }
 
-  /** A `[…]` or `{…}` on one line. */
-  private bracketed(events: Event[], depth: number): Event[] {
+  /** A `[…]` or `{…}`. Only a whole document, such as JSON, may have several lines: no indent is asked of them. */
+  *bracketed(isDocument: boolean): Generator<Event> {
     const { text } = this
-    const isList = text[this.at] === '['
-    if ((!isList && text[this.at] !== '{') || depth > MAX_QUICK_DEPTH) throw NEEDS_FULL_PARSER
-    events.push(collection(isList, this.at, COLLECTION_STYLE.FLOW))
-    this.at = this.pastSpaces(this.at + 1)
-    while (text[this.at] !== (isList ? ']' : '}')) {
-      if (!isList) {
-        const key = this.scalar(true)
-        if (!key || !text.startsWith(': ', this.at)) throw NEEDS_FULL_PARSER
-        events.push(key)
-        this.at = this.pastSpaces(this.at + 1)
-      }
-      const value = this.scalar(true)
-      if (value) events.push(value)
-      else this.bracketed(events, depth + 1)
-      this.at = this.pastSpaces(this.at)
-      if (text[this.at] === ',') this.at = this.pastSpaces(this.at + 1)
-      else if (text[this.at] !== (isList ? ']' : '}')) throw NEEDS_FULL_PARSER
+    const closers: string[] = []
+    const advance = (by: number): string | undefined => {
+      this.at = this.pastSpaces(this.at + by)
+      while (isDocument && isSpace(text.charCodeAt(this.at))) this.at++
+      if (text.startsWith('---', this.at) || text.startsWith('...', this.at)) throw NEEDS_FULL_PARSER
+      return text[this.at]
     }
-    this.at++
-    events.push(POP)
-    return events
+    do {
+      if (closers.at(-1) === '}') {
+        const key = this.scalar(true)
+        if (!key || text[this.at] !== ':') throw NEEDS_FULL_PARSER
+        yield key
+        advance(1)
+      }
+      const opener = text[this.at]
+      if (opener === '[' || opener === '{') {
+        if (closers.push(opener === '[' ? ']' : '}') > MAX_QUICK_DEPTH) throw NEEDS_FULL_PARSER
+        yield collection(opener === '[', this.at, COLLECTION_STYLE.FLOW)
+        if (advance(1) !== closers.at(-1)) continue
+      } else {
+        const value = closers.length > 0 && this.scalar(true)
+        if (!value) throw NEEDS_FULL_PARSER
+        yield value
+      }
+      while (closers.length > 0 && advance(0) === closers.at(-1)) {
+        closers.pop()
+        this.at++
+        yield POP
+      }
+      if (closers.length > 0 && (text[this.at] !== ',' || advance(1) === undefined)) throw NEEDS_FULL_PARSER
+    } while (closers.length > 0)
   }
 
   /** A quoted scalar on one line, or the first line of a plain one. */
@@ -162,7 +201,8 @@ export class QuickReader {
     const { text, at: start } = this
     const quote = text[start]
     if (quote !== '"' && quote !== "'") {
-      if (matches(NO_PLAIN_START, text, start) || isSpace(text.charCodeAt(start))) return undefined
+      if (quote === undefined || matches(NO_PLAIN_START, text, start) || isSpace(text.charCodeAt(start)))
+        return undefined
       return scalar(start, (this.at = this.endOfPlain(inFlow)), SCALAR_STYLE.PLAIN, true)
     }
     let isLiteral = true

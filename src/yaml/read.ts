@@ -59,14 +59,14 @@ export function parseDocuments(text: string, name: string, options?: ConstructOp
 
 /** The value of a file that holds one document, or null where it holds none. */
 export function parseYaml(text: string, name: string, dialect?: Dialect): Value {
-  return parseOne(text, name, { dialect })
+  return parseOne(text, name, { dialect })?.value ?? null
 }
 
-export function parseOne(text: string, name: string, options: ConstructOptions): Value {
+export function parseOne(text: string, name: string, options: ConstructOptions): Parsed | undefined {
   const body = normalize(text)
   const [first, second] = parseDocuments(body, name, options)
   if (second) throw badYaml(name, body, second.offset, 'a second YAML document. Keep one document in this file.')
-  return first?.value ?? null
+  return first
 }
 
 export function readText(path: string): string {

@@ -71,16 +71,31 @@ class BlockWriter {
     const write = (slots: Slot[], place?: Entry): string =>
       slots.map((slot) => this.slotLines(slot, column, place)).join('')
     const lines = new BlockLines()
-    let position = from
+    // Entries that stay as they are gather between these two, to be copied in one piece.
+    let [copied, position] = [from, from]
     for (const [index, entry] of node.entries.entries()) {
+      const slots = index === 0 ? undefined : inPlaceOf(entry)
+      if (slots && lines.endsInEntry && this.staysAsItIs(slots, entry)) {
+        position = entry.end
+        continue
+      }
+      if (position > copied) lines.addEntry(this.params.slice(node, copied, position))
       lines.addGap(this.params.slice(node, position, entry.commentStart))
-      if (index === 0 && leading.length > 0) lines.addEntry(write(leading))
-      const slots = inPlaceOf(entry)
-      if (index === 0 && !hasMovedAway(entry) && slots[0]?.key !== entry.key) lines.addGap(possibleHeader(entry))
-      lines.addEntry(write(slots, entry))
-      position = entry.end
+      if (!slots && leading.length > 0) lines.addEntry(write(leading))
+      const placed = slots ?? inPlaceOf(entry)
+      if (!slots && !hasMovedAway(entry) && placed[0]?.key !== entry.key) lines.addGap(possibleHeader(entry))
+      lines.addEntry(write(placed, entry))
+      copied = position = entry.end
     }
+    if (position > copied) lines.addEntry(this.params.slice(node, copied, position))
     return lines.finish(node.text, position)
+  }
+
+  private staysAsItIs([slot, other]: Slot[], entry: Entry): boolean {
+    const isInPlace = slot?.origin === entry && !other && (typeof slot.key === 'number' || slot.key === entry.key)
+    return (
+      isInPlace && !entry.node.endsOpen && modelOf(entry) !== undefined && this.inline.keeps(entry.node, slot.value)
+    )
   }
 
   private slotLines(slot: Slot, column: number, place?: Entry): string {

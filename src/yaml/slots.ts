@@ -1,7 +1,7 @@
 import { arrangeMerging } from './merges.js'
 import { hasMovedAway, isValueOnly, originOf, ownEntry, wasDeleted } from './origins.js'
 import type { Entry, Node } from './syntax.js'
-import { type Collection, entriesOf, type Key, type Value, type ValueMap } from './value.js'
+import { childOf, type Collection, type Key, keysOf, type Value, type ValueMap } from './value.js'
 
 /** What the output so far tells about anchors, aliases and merges. */
 export interface References {
@@ -33,7 +33,11 @@ export interface Arrangement {
 
 /** Decides where each slot of a collection goes among the entries of its old text. */
 export function arrange(node: Node, value: Collection, references: References): Arrangement {
-  const slots = entriesOf(value).map(([key, child]) => ({ key, value: child, origin: originOf(value, key, node) }))
+  const slots = keysOf(value).map((key) => ({
+    key,
+    value: childOf(value, key) ?? null,
+    origin: originOf(value, key, node),
+  }))
   return Array.isArray(value) ? arrangeList(node, slots) : arrangeMap(node, value, slots, references)
 }
 
@@ -55,14 +59,17 @@ function arrangeList(node: Node, slots: Slot[]): Arrangement {
 function arrangeMap(node: Node, value: ValueMap, slots: Slot[], references: References): Arrangement {
   const places = new Map<Entry, Slot>()
   const homeless = new Map<Key, Slot>()
+  const unplaced: Slot[] = []
   for (const slot of slots) {
     const own = slot.origin?.parent === node && slot.origin.key === slot.key ? slot.origin : ownEntry(node, slot.key)
     if (own && own !== slot.origin && !hasMovedAway(own) && !wasDeleted(value, slot.key)) slot.replaced = own
     // A key renamed within its map stays on its line.
-    else if (slot.origin?.parent === node && !isValueOnly(slot.origin)) places.set(slot.origin, slot)
+    const stays =
+      !slot.replaced && slot.origin?.parent === node && !isValueOnly(slot.origin) && !places.has(slot.origin)
+    if (stays && slot.origin) places.set(slot.origin, slot)
+    else unplaced.push(slot)
   }
-  for (const slot of slots) {
-    if (slot.origin && places.get(slot.origin) === slot) continue
+  for (const slot of unplaced) {
     const own = ownEntry(node, slot.key)
     if (own && !places.has(own)) places.set(own, slot)
     else homeless.set(slot.key, slot)

@@ -11,6 +11,10 @@ export class BlockLines {
   private isSpaced = true
   private followsRemoval = false
 
+  get endsInEntry(): boolean {
+    return this.entries.length > 0 && this.gap === '' && !this.followsRemoval
+  }
+
   addGap(text: string): void {
     const kept = this.followsRemoval && this.isSpaced ? text.replace(LEADING_BLANKS, '') : text
     if (kept === '') return

@@ -1,11 +1,12 @@
 import { CHOMPING_MODE, COLLECTION_STYLE, EVENT_ID, SCALAR_STYLE, type ScalarEvent } from 'js-yaml'
-import { construct, isMergeKey } from './construct.js'
+import { isMergeKey, type Parsed } from './construct.js'
 import type { Dialect } from './dialect.js'
 import { EventCursor } from './event-cursor.js'
 import { readEvents } from './events.js'
 import { lineStart, skipTrivia, trimBlankLines } from './lines.js'
 import { placeComments } from './ownership.js'
 import { findParams, type Param } from './params.js'
+import { parseDocuments } from './read.js'
 import type { Key, Value } from './value.js'
 
 /** Where a value stands in its text. */
@@ -51,15 +52,23 @@ export interface Entry {
 
 /** The syntax tree of the document in a normalized text, if it has one that is not empty. */
 export function parseSyntax(text: string, name: string, dialect?: Dialect): Node | undefined {
+  const nodeValues: Value[] = []
+  return syntaxOf(text, name, parseDocuments(text, name, { dialect, nodeValues })[0], nodeValues)
+}
+
+/** The same for a document that is already read, whose values the tree then shares. */
+export function syntaxOf(
+  text: string,
+  name: string,
+  document: Parsed | undefined,
+  nodeValues: Value[],
+): Node | undefined {
+  if (!document) return undefined
   const root = readEvents(text, name, (events) => {
-    const nodeValues: Value[] = []
-    const document = construct(events, text, name, { dialect, nodeValues }).find(({ value }) => value !== null)
-    if (!document) return undefined
     const cursor = new EventCursor(events)
     while (cursor.index < document.event) cursor.take()
     return new SyntaxBuilder(cursor, text, nodeValues).node(0, document.offset)
   })
-  if (!root) return undefined
   placeComments(root)
   findParams(root)
   return root
@@ -136,6 +145,16 @@ class SyntaxBuilder {
     }
   }
 
+  /** A plain key needs no node, which spares a large file much garbage. */
+  private endOfKey(start: number): number {
+    const { next } = this.events
+    if (next?.type === EVENT_ID.SCALAR && next.style === SCALAR_STYLE.PLAIN && next.valueStart === start) {
+      this.events.take()
+      return next.valueEnd
+    }
+    return this.node(/^\?\s/.test(this.text.slice(start, start + 2)) ? start + 1 : start).end
+  }
+
   private entries(parent: Node): void {
     const { text } = this
     const bracketed = isBracketed(parent)
@@ -148,10 +167,9 @@ class SyntaxBuilder {
       let keyEnd = start
       let indicatorEnd = parent.block ? start + 1 : start
       if (parent.type === 'map') {
-        const keyNode = this.node(text[start] === '?' && /\s/.test(text.charAt(start + 1)) ? start + 1 : start)
-        const colon = skipTrivia(text, keyNode.end)
-        key = keyNode.value as string
-        keyEnd = keyNode.end
+        key = this.values[this.events.index] as string
+        keyEnd = this.endOfKey(start)
+        const colon = skipTrivia(text, keyEnd)
         indicatorEnd = text[colon] === ':' ? colon + 1 : keyEnd
       }
       const node = this.node(indicatorEnd)

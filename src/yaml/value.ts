@@ -15,12 +15,16 @@ export function isCollection(value: unknown): value is Collection {
   return typeof value === 'object' && value !== null
 }
 
+export function keysOf(collection: Collection): Key[] {
+  return Array.isArray(collection) ? [...collection.keys()] : Object.keys(collection)
+}
+
 export function entriesOf(collection: Collection): [Key, Value][] {
   return Array.isArray(collection) ? [...collection.entries()] : Object.entries(collection)
 }
 
 export function isFilled(value: Value | undefined): value is Collection {
-  return isCollection(value) && Object.keys(value).length > 0
+  return isCollection(value) && (Array.isArray(value) ? value : Object.keys(value)).length > 0
 }
 
 /** Reads own keys only, so that `constructor` is data like any other key. */

@@ -350,3 +350,10 @@ test('an append leaves the other items alone, and so do several deletions', () =
   expect(edited(text, ['l.3', 'l.1'].map(deleting))).toBe('l:\n  - 0644 # a\n  - 1.10 # c\n')
   expect(edited(text, ['l.0', 'l.1'].map(deleting))).toBe('l:\n  # b\n  - "b"\n  - d # d\n')
 })
+
+test('the items of a list that is sorted keep their comments, also where they change', () => {
+  expect(edited('l:\n  - x # of x\n  - z # of z\n', setting('l', ['z', 'x']))).toBe('l:\n  - z # of z\n  - x # of x\n')
+  expect(
+    edited('l:\n  - name: a # of a\n  - name: b # of b\n', setting('l', [{ name: 'b', c: 1 }, { name: 'a' }])),
+  ).toBe('l:\n  - name: b # of b\n    c: 1\n  - name: a # of a\n')
+})

@@ -160,6 +160,10 @@ export const generatedYaml: fc.Arbitrary<Generated> = fc
     return { text, value, lines: writer.lines, referencing: writer.referencing }
   })
 
+const generatedJson = fc.tuple(generatedYaml, fc.constantFrom(0, 2)).map(([{ value }, indent]) => ({
+  text: JSON.stringify(value, (_, each) => (typeof each === 'bigint' ? String(each) : each), indent),
+}))
+
 const STRAY = [
   ...[
     ' ',
@@ -205,10 +209,10 @@ const STRAY = [
   ...['\n  more', '"two\nlines"', '[a: 1]', '## @param a.b c\n', '# -- d\n', '# - e\n', '# a: 1\n', '\n    # deep\n'],
 ]
 
-/** Such a document after a few slips of the hand. Half lose their anchors and tags first, to suit the quick reader. */
+/** Such a document after a few slips of the hand. Half first lose what the quick reader leaves to js-yaml. */
 export const damagedYaml: fc.Arbitrary<string> = fc
   .tuple(
-    generatedYaml,
+    fc.oneof({ arbitrary: generatedYaml, weight: 4 }, { arbitrary: generatedJson, weight: 1 }),
     fc.boolean(),
     fc.array(fc.tuple(fc.noBias(fc.nat(9999)), fc.nat(2), fc.constantFrom('', ...STRAY)), { maxLength: 3 }),
   )
@@ -218,6 +222,6 @@ export const damagedYaml: fc.Arbitrary<string> = fc
         const at = place % (damaged.length + 1)
         return damaged.slice(0, at) + stray + damaged.slice(at + length)
       },
-      isPlain ? text.replace(/ &x\d+|!!str |\*/g, '').replaceAll('<<', 'base') : text,
+      isPlain ? text.replace(/(?<=-) &x\d+|!!str /g, '') : text,
     ),
   )
