@@ -11,6 +11,7 @@ import {
   type HandOver,
   handOver,
   isClaiming,
+  isEntryOf,
   TERRAFORM_CLIENT_SIDE,
 } from './ownership.js'
 import { remedyFor } from './remedies.js'
@@ -93,7 +94,16 @@ function handOverFor(found: Found, wishes: Wishes, isDue: boolean): Treatment {
     return isDue ? { action: 'refuse', note } : { action: 'skip', note, needsDonor: true }
   }
   const warning = `Giving fields that ${deployer} deploys to ${heir}, whose next apply deletes those that its manifest omits.`
-  return { action: 'hand-over', handOver: given, heir, warning: changesTool ? warning : undefined }
+  // The date shows a later run that this failure is no longer the last word.
+  const dated = given.managedFields.map((entry) =>
+    failure?.startedAt !== undefined && isEntryOf(heir, entry) ? { ...entry, time: failure.startedAt } : entry,
+  )
+  return {
+    action: 'hand-over',
+    handOver: { ...given, managedFields: dated },
+    heir,
+    warning: changesTool ? warning : undefined,
+  }
 }
 
 function annotationTreatment(found: Found, wishes: Wishes, note: string | undefined): Treatment {

@@ -100,7 +100,7 @@ export class ApplicationCure {
       'client-side': isSwitched ? !isHeldUp : isFreed && !failure.wasClientSide,
       pinned: isFreed && !failure.wasClientSide,
       migration: result?.handedOver !== undefined,
-      // A hand-over leaves no mark, so one since the failure cannot be ruled out. Waiting will tell.
+      // A sweep that could not read the Application leaves no mark of its hand-over. Waiting will tell.
       manifest: object !== undefined && this.settings.wait === true,
       'other-limit': false,
     }[cause ?? 'other-limit']

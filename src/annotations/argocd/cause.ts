@@ -1,6 +1,6 @@
-import type { ObjectMeta } from '../../cluster/types.js'
+import type { ManagedFieldsEntry, ObjectMeta } from '../../cluster/types.js'
 import { lastAppliedBytes } from '../measure.js'
-import { isClaiming } from '../ownership.js'
+import { isClaiming, isServerSideApply } from '../ownership.js'
 import { ownSyncOptions, SERVER_SIDE } from './application.js'
 import type { Application, FailedSync } from './applications.js'
 
@@ -54,8 +54,11 @@ export function causeOf(deployed: Deployed): Cause | undefined {
   if (mode === 'client-side' || mode === 'pinned') return mode
   const wasServerSide =
     !failure.wasClientSide && avoidsClientSide([...failure.syncOptions, ...ownSyncOptions(metadata)])
-  // A claim with no annotation is the mark of a sweep, which may have come after the failure.
-  const hadAnnotation = lastAppliedBytes(metadata) > 0 || managedFields.some(isClaiming)
+  // A sweep since the failure leaves a claim with no annotation, or an heir's entry dated to the failed sync.
+  const isMark = (entry: ManagedFieldsEntry): boolean =>
+    isClaiming(entry) ||
+    (isServerSideApply(entry) && failure.startedAt !== undefined && entry.time === failure.startedAt)
+  const hadAnnotation = lastAppliedBytes(metadata) > 0 || managedFields.some(isMark)
   return wasServerSide && !hadAnnotation ? 'manifest' : 'leftover'
 }
 

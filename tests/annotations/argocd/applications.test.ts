@@ -36,7 +36,10 @@ describeCluster(
     function failedOn(target: any, syncOptions: string[], message = `${target.kind} "${target.name}" ${TOO_LONG}`) {
       return {
         ...{ phase: 'Failed', message, startedAt: '2026-01-01T00:00:00Z', operation: { sync: { syncOptions } } },
-        syncResult: { revision: 'main', resources: [{ ...target, status: 'SyncFailed', message }] },
+        syncResult: {
+          revision: 'main',
+          resources: [{ namespace: 'default', ...target, status: 'SyncFailed', message }],
+        },
       }
     }
     function create({
