@@ -3,7 +3,7 @@ import { execa } from 'execa'
 import { readFileSync } from 'node:fs'
 import { dirname, join } from 'node:path'
 import { globSync } from 'tinyglobby'
-import { cleanEnv, json } from '../support/cli.js'
+import { cleanEnv, json, specshift } from '../support/cli.js'
 import { fileWith, folderWith, writeFiles } from '../support/folders.js'
 import { binOf, corpus, describeCluster, helmBin } from '../support/needs.js'
 import { configMap, configMapPath, crd, CRD_PATH, filler, newNamespace } from '../support/objects.js'
@@ -60,7 +60,8 @@ describeCluster(
         : ['kafkas.example.com', JSON.stringify(crd('kafkas', { bytes: 300_000 }))]
 
       expect((await tofuApply(manifest, false)).all).toMatch(/metadata.annotations:\s+Too\s+long/)
-      expect(JSON.stringify(await json(['check', '-f', fileWith(manifest)], 1))).toContain('server_side_apply = true')
+      const { exitCode, stdout } = await specshift(['check', '-f', fileWith(manifest)])
+      expect([exitCode, stdout]).toEqual([1, expect.stringContaining('server_side_apply = true')])
 
       await expectSuccess(tofuApply(manifest, true))
       await plane.request('GET', `${CRD_PATH}/${name}`)
