@@ -1,3 +1,4 @@
+import { wholeText } from '../yaml/align.js'
 import { childOf, entriesOf, isFilled, type Key, same, setChild, type Value } from '../yaml/value.js'
 import { areMergeable, childSplit, merge, type Side, type Split } from './split.js'
 
@@ -68,8 +69,4 @@ export function matchItems(before: Value[], after: Value[]): (number | undefined
     }
   }
   return matches
-}
-
-function wholeText(item: Value): string {
-  return JSON.stringify(item, (_, value: Value) => (typeof value === 'bigint' ? `${value}n` : value))
 }
