@@ -34,6 +34,7 @@ export class Permit {
   role: Role | undefined
   readonly checkEveryMs: number
   private lease: Lease | undefined
+  private hasSeenLease = false
   private renewedAt: number | undefined
   private pass: { stop: AbortController; leaseLost: AbortController } | undefined
   private readonly timer: NodeJS.Timeout
@@ -115,13 +116,14 @@ export class Permit {
     if (!this.lease || startedAt - (this.renewedAt ?? -Infinity) < this.checkEveryMs / 2) return undefined
     try {
       const leader = await this.lease.hold(cluster)
+      this.hasSeenLease = true
       if (leader === undefined) this.renewedAt = startedAt
       else this.loseLease()
       return leader
     } catch (error) {
       if (!hasReason(error, 'forbidden')) throw error
       const fault = `Cannot elect a leader: ${error.message} Grant get, create and patch on Leases in the namespace ${this.link.namespace}.`
-      if (this.options.leaderElect || this.role !== undefined) throw new Refusal(fault, 'api-error')
+      if (this.options.leaderElect || this.hasSeenLease) throw new Refusal(fault, 'api-error')
       this.options.logger.warn(`${fault} Until then, run one replica only.`)
       this.lease = undefined
       return undefined

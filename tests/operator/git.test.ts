@@ -1,7 +1,7 @@
 import { afterEach, describe, expect, test } from '@jest/globals'
 import { readdirSync, symlinkSync } from 'node:fs'
 import { createServer } from 'node:http'
-import { dirname, join } from 'node:path'
+import { dirname, join, resolve } from 'node:path'
 import { Clone } from '../../src/operator/clone.js'
 import { remoteOf } from '../../src/operator/git-access.js'
 import { Proposer } from '../../src/operator/proposal.js'
@@ -193,6 +193,18 @@ describe('a proposal', () => {
     const { revision } = await propose(remote.url)
 
     expect(await propose(remote.url, { gitPath: 'b' })).toMatchObject({ status: 'blocked', revision })
+  })
+
+  test('in the first format is still recognised', async () => {
+    const url = folderWith()
+    await git(url, 'init', '--bare')
+    const tree = await git(url, 'hash-object', '-w', '-t', 'tree', fileWith(''))
+    const person = 'test <test@example.com> 0 +0000'
+    const main = fileWith(`tree ${tree}\nauthor ${person}\ncommitter ${person}\n\nValues\n`)
+    for (const [branch, file] of Object.entries({ main, next: resolve('tests/fixtures/formats/proposal-1.txt') }))
+      await git(url, 'branch', branch, await git(url, 'hash-object', '-w', '-t', 'commit', file))
+
+    expect((await propose(url)).status).toBe('unchanged')
   })
 
   test('reuses a branch whose commits are all merged', async () => {

@@ -131,6 +131,35 @@ describeCluster(
       await eventually(async () => expect((await remote.subjects('next'))[0]).toMatch(/^Migrate .* 2 to 3/))
     })
 
+    test('a deferred discovery is proposed too, and the cluster steps do not wait for it', async () => {
+      const oversized = await plant(plane, space, 'a')
+      const offline = exampleRepo()
+      await specshift(['migrate', '--env-dir', offline, '--local'])
+      remote = await bareRepo(offline)
+
+      await startOperator(operator('--git-propose-branch', 'next')).passes('waiting', 2)
+
+      expect(await remote.subjects('next')).toEqual([`Finish the deferred steps of specVersion ${NEWEST}`, 'Values'])
+      await expectSwept(plane, oversized)
+    })
+
+    test('a new decrypted copy is never pushed', async () => {
+      const functions = "export const leak = ({ files }) => files.write('keys/a.yaml.dec', 'word: hunter2')"
+      const registry = [
+        ...(await registryOf({ leak: '() => {}' })),
+        '--functions',
+        fileWith(functions, 'functions.mjs'),
+      ]
+      const running = startOperator(operator(...registry))
+
+      await running.passes('error')
+
+      expect([running.log(), await remote.subjects()]).toEqual([
+        expect.stringContaining('commit secrets in the clear'),
+        ['Values'],
+      ])
+    })
+
     test('--git-path migrates one folder, and a commit to another syncs nothing', async () => {
       const inFolder = (folder: string) =>
         Object.fromEntries(Object.entries(filesIn(exampleRepo())).map(([path, text]) => [`${folder}/${path}`, text]))
