@@ -40,7 +40,8 @@ const patchesByObject = new Map()
 for (const patch of recorded.filter(({ method }) => method === 'PATCH')) {
   const [path] = patch.url.split('?')
   // The version that guarded the patch is past.
-  const body = JSON.stringify(JSON.parse(patch.body).filter((step) => step.path !== '/metadata/resourceVersion'))
+  const sent = JSON.parse(patch.body, (key, value) => (key === 'resourceVersion' ? undefined : value))
+  const body = JSON.stringify(sent.filter?.((step) => step.path !== '/metadata/resourceVersion') ?? sent)
   patchesByObject.set(path, [...(patchesByObject.get(path) ?? []), { ...patch, body }])
 }
 const queue = patchesByObject.values()
