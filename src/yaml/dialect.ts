@@ -1,5 +1,4 @@
 import { resolvePlain } from './scalars.js'
-import type { Value } from './value.js'
 
 /**
  * Whose reading of YAML counts. To Helm `off` is false, the key `on` is "true", and `<<` overrides the keys before it.
@@ -10,9 +9,9 @@ export type Dialect = 'helm' | 'yaml1.2'
 /** Helm turns a key into text only after it has read it as a value. */
 export function helmKey(written: string): string {
   const value = resolvePlain(written)
-  if (value === null) return written
+  if (typeof value === 'object') return written
   const isFloat = typeof value === 'number' && !/^[-+]?(0x.*|0[ob][\d_]+|[\d_]+)$/i.test(written)
-  return isFloat ? floatKey(value) : String(value as Exclude<Value, object>)
+  return isFloat ? floatKey(value) : String(value)
 }
 
 /** Go's shortest text for a 32-bit float. */

@@ -2,7 +2,6 @@ import { Refusal } from '../errors-and-logs/refusal.js'
 import type { Aliased, Parsed } from './construct.js'
 import type { Dialect } from './dialect.js'
 import { BadYaml, lineAt } from './events.js'
-import { isJson } from './inline.js'
 import {
   inheritOrigins,
   modelOf,
@@ -13,7 +12,7 @@ import {
   removeSlot,
   wrappedKey,
 } from './origins.js'
-import { normalize, parseOne, parseYaml, refuseOversized } from './read.js'
+import { normalize, parseOne, refuseOversized } from './read.js'
 import { render } from './render.js'
 import { inSavedForm } from './saved-form.js'
 import type { References } from './slots.js'
@@ -32,6 +31,7 @@ import {
   type Value,
   valueAt,
 } from './value.js'
+import { isJsonFile, verify } from './verify.js'
 
 const MAX_NAMED_LINES = 10
 
@@ -98,8 +98,8 @@ export class YamlDocument {
 
   get style(): Style {
     const { style } = this.options
-    if (style) return this.isJsonFile ? { ...style, json: true, jsonIndent: ' '.repeat(style.indent) } : style
-    return styleOf(this.root()?.text ?? normalize(this.source), this.root(), this.isJsonFile)
+    if (style) return isJsonFile(this.name) ? { ...style, json: true, jsonIndent: ' '.repeat(style.indent) } : style
+    return styleOf(this.root()?.text ?? normalize(this.source), this.root(), isJsonFile(this.name))
   }
 
   get isChanged(): boolean {
@@ -201,27 +201,11 @@ export class YamlDocument {
     const references = newReferences(this.options.dialect)
     const before = root?.text ?? normalize(source)
     const rendered = render(before, root, this.draft.value, this.style, references)
-    if (!this.readsAs(rendered, this.draft.value)) {
-      throw new Refusal(
-        `${name} uses a YAML form that cannot be edited safely, so nothing was written. ` +
-          'Rewrite the part that changes as plain "key: value" lines and run again.',
-        { code: 'cannot-edit', file: name, line: this.firstLine },
-      )
-    }
-    if (this.isJsonFile && (before === '' || isJson(before)) && !isJson(rendered)) {
-      throw new Refusal(
-        `${name} would get a comment, or a number such as .inf, which JSON cannot hold. Remove it at its source.`,
-        { code: 'cannot-edit', file: name },
-      )
-    }
+    verify(rendered, this.draft.value, { name, before, dialect: this.options.dialect, line: this.firstLine })
     this.warnOfCopies(references.copied.filter((node) => node.text === before))
     const text = inSavedForm(rendered, source, name)
     refuseOversized(name, text)
     return text
-  }
-
-  private get isJsonFile(): boolean {
-    return /\.json(\.dec)?$/i.test(this.name)
   }
 
   private warnOfCopies(aliases: Node[]): void {
@@ -231,15 +215,6 @@ export class YamlDocument {
     this.warnings.push(
       `${this.name}:${lines.join(',')}: an alias is now written out as a copy, and no longer follows its anchor.${more}`,
     )
-  }
-
-  private readsAs(text: string, value: Value): boolean {
-    try {
-      return same(parseYaml(text, this.name, this.options.dialect), value)
-    } catch (error) {
-      if (error instanceof Refusal) return false
-      throw error
-    }
   }
 
   private writeBack(string: Embedded): void {

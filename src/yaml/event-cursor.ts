@@ -5,7 +5,7 @@ export class EventCursor {
   next: Event | undefined
   /** The index of `next`. */
   index = -1
-  private readonly events: Iterator<Event, undefined>
+  private readonly events: Iterator<Event>
 
   constructor(events: Iterable<Event>) {
     this.events = events[Symbol.iterator]()
@@ -19,7 +19,8 @@ export class EventCursor {
 
   take(): Event | undefined {
     const event = this.next
-    this.next = this.events.next().value
+    const result = this.events.next()
+    this.next = result.done ? undefined : result.value
     this.index++
     return event
   }

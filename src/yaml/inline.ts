@@ -8,7 +8,8 @@ import { arrange, type References, type Slot } from './slots.js'
 import { editString, isEditedInPlace } from './strings.js'
 import type { Style } from './style.js'
 import { type Entry, isBracketed, type Node } from './syntax.js'
-import { type Collection, entriesOf, isCollection, isMap, type Key, same, type Value } from './value.js'
+import { type Collection, entriesOf, isCollection, isMap, same, type Value } from './value.js'
+import { isJson } from './verify.js'
 
 export function isSameKind(node: Node, value: Value): value is Collection {
   return node.type === 'list' ? Array.isArray(value) : node.type === 'map' && isMap(value)
@@ -173,14 +174,5 @@ export class InlineWriter {
   private scalar(value: Exclude<Value, object>, inFlow: boolean): string {
     const { json, quote } = this.style
     return json && typeof value === 'string' ? quoted(value, '"') : scalarText(value, quote, inFlow)
-  }
-}
-
-export function isJson(text: string): boolean {
-  try {
-    JSON.parse(text)
-    return true
-  } catch {
-    return false
   }
 }
