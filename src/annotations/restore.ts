@@ -1,6 +1,7 @@
 import { isOwnership } from '../backups/field-changes.js'
 import type { History } from '../backups/reading.js'
 import type { BeforeImage } from '../backups/records.js'
+import { AS_SAVED, RECREATED } from '../backups/undo-write.js'
 import { ApiError } from '../cluster/api-error.js'
 import { FIELD_MANAGER, unchangedSince } from '../cluster/client.js'
 import {
@@ -50,17 +51,21 @@ export async function* withoutSyncRetries(histories: AsyncIterable<History>): As
   }
 }
 
-/** Undoes a sweep, ownership included: written back as any field, the annotation would be this tool's. Nothing for other writes. */
-export function undoSweep(cluster: Cluster, history: History): Promise<ObjectReport> | undefined {
-  const isSweep = history.every(({ fields }) =>
-    fields?.every((field) => isOwnership(field) || field.path.join() === ANNOTATION_PATH),
+/** Whether the patch only removed or replaced the annotation, or changed who owns what. */
+export function isSweep({ fields }: BeforeImage): boolean {
+  return (
+    fields?.every(
+      (field) => isOwnership(field) || (field.path.join() === ANNOTATION_PATH && field.before !== undefined),
+    ) === true
   )
-  if (!isSweep) return undefined
+}
+
+/** Undoes a sweep, ownership included: written back as any field, the annotation would be this tool's. */
+export function undoSweep(cluster: Cluster, history: History): Promise<ObjectReport> {
   // After a race, the last removal is the one that counts.
   const start = history.findLastIndex(({ fields = [] }) => fields.length === 0 || !fields.every(isOwnership))
   const image = history[Math.max(start, 0)] ?? history[0]
   const annotation = image.fields?.find((field) => !isOwnership(field))
-  if (annotation && annotation.before === undefined) return undefined
   return putBack(cluster, image).catch((error: unknown) => {
     const annotations = { [LAST_APPLIED]: (annotation?.before as string | undefined) ?? '' }
     if (error instanceof ApiError) error.message = withoutContent(error.message, { ...image, annotations })
@@ -72,8 +77,7 @@ async function putBack(cluster: Cluster, image: BeforeImage): Promise<ObjectRepo
   const found = await cluster.get(image, image, METADATA)
   if (!found) return { ...reportOn(image.kind, image), outcome: 'gone' }
   const record = sweptOf(image, found)
-  const note =
-    found.metadata.uid === image.uid ? reasonToSkip(record, found) : 'It was deleted and recreated since the backup.'
+  const note = found.metadata.uid === image.uid ? reasonToSkip(record, found) : RECREATED.note
   if (note !== undefined) return { ...reportOn(image.kind, found.metadata), outcome: 'skipped', note }
 
   let object = found
@@ -118,7 +122,7 @@ function reasonToSkip(record: Swept, { metadata }: KubeObject): string | undefin
     return annotation === undefined
       ? 'Its outline was removed since the backup.'
       : 'It was applied again since the backup, and has a newer annotation.'
-  if (annotation !== record.outline && !isHalfRestored) return 'It already has this annotation.'
+  if (annotation !== record.outline && !isHalfRestored) return AS_SAVED.note
 
   // Writing an outline renews its writer's time, and an apply would have replaced the outline.
   const identify = record.outline === undefined ? identityOf : writerOf
@@ -131,9 +135,7 @@ function reasonToSkip(record: Swept, { metadata }: KubeObject): string | undefin
   if (!newer) return undefined
   const isAsSaved =
     record.annotation === undefined && entries.filter(isApplier).every((entry) => saved.has(identityOf(entry)))
-  return isAsSaved
-    ? 'Its ownership is already as in the backup.'
-    : `It was applied again since the backup, by ${newer.manager ?? 'another manager'}.`
+  return isAsSaved ? AS_SAVED.note : `It was applied again since the backup, by ${newer.manager ?? 'another manager'}.`
 }
 
 /** The backup's entries, less the fields that other writers have taken since. Their own entries stay as they are now. */

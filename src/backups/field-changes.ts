@@ -1,5 +1,16 @@
 import type { KubeObject } from '../cluster/types.js'
-import { childOf, entriesOf, isCollection, isMap, same, type Value, valueAt } from '../yaml/value.js'
+import {
+  childOf,
+  copy,
+  entriesOf,
+  isCollection,
+  isMap,
+  same,
+  setChild,
+  type Value,
+  valueAt,
+  type ValueMap,
+} from '../yaml/value.js'
 
 /** A side is absent where the field is. A list counts as one field. */
 export interface FieldChange {
@@ -39,12 +50,46 @@ export function holds(object: KubeObject, field: FieldChange, side: 'before' | '
   return same(fieldIn(object, field) ?? null, field[side] ?? null)
 }
 
-/** The changes as the server stored them, less those that it passed over. */
-export function asStored(fields: FieldChange[], object: KubeObject): FieldChange[] {
-  return fields.flatMap((field) => {
-    if (isOwnership(field)) return [field]
-    return holds(object, field, 'before') ? [] : [{ ...field, after: fieldIn(object, field) }]
-  })
+/** What several patches in a row come to. */
+export function combined(patches: { fields?: FieldChange[] | undefined }[]): FieldChange[] {
+  const fields = patches.flatMap((patch) => patch.fields ?? [])
+  const after: ValueMap = {}
+  for (const field of fields) put(after, field.path, field.after)
+  const before = copy(after)
+  for (const field of fields.toReversed()) put(before, field.path, field.before)
+  return differences(before, after, [])
+}
+
+export function mergePatchTo(side: 'before' | 'after', fields: FieldChange[]): ValueMap {
+  const patch: ValueMap = {}
+  for (const field of fields) put(patch, field.path, field[side] ?? null)
+  return patch
+}
+
+function put(root: ValueMap, path: string[], value: Value | undefined): void {
+  let parent = root
+  for (const key of path.slice(0, -1)) {
+    if (!isMap(childOf(parent, key))) setChild(parent, key, {})
+    parent = childOf(parent, key) as ValueMap
+  }
+  if (value === undefined) Reflect.deleteProperty(parent, path.at(-1) ?? '')
+  else setChild(parent, path.at(-1) ?? '', copy(value))
+}
+
+/** Without what the server changes on any write, and with only the metadata where no more is known. */
+export function contentChanges(
+  before: KubeObject,
+  after: KubeObject,
+  { metadataOnly, withStatus }: { metadataOnly: boolean; withStatus: boolean },
+): FieldChange[] {
+  const contentOf = (object: KubeObject): KubeObject => {
+    const metadata = { ...object.metadata, managedFields: undefined, generation: undefined }
+    const rest = metadataOnly
+      ? {}
+      : { ...object, apiVersion: undefined, kind: undefined, status: withStatus ? object.status : undefined }
+    return { ...rest, metadata } as unknown as KubeObject
+  }
+  return fieldChanges(contentOf(before), contentOf(after))
 }
 
 /** Whether `stored` is what was `sent`, give or take the server's defaults. */

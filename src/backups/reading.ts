@@ -1,5 +1,6 @@
 import { createInterface } from 'node:readline'
 import type { Readable } from 'node:stream'
+import * as z from 'zod/mini'
 import { objectKey } from '../cluster/types.js'
 import { messageOf, Refusal } from '../errors-and-logs/refusal.js'
 import type { Value } from '../yaml/value.js'
@@ -7,6 +8,14 @@ import { type BeforeImage, FORMAT_VERSION } from './records.js'
 
 // What each record of format 1 stands for the removal of.
 const FORMAT_1_PATH = ['metadata', 'annotations', 'kubectl.kubernetes.io/last-applied-configuration']
+
+const recordSchema = z.looseObject({
+  number: z.number(),
+  action: z.enum(['created', 'patched', 'deleted']),
+  ...{ apiVersion: z.string(), kind: z.string(), plural: z.string(), name: z.string() },
+  fields: z.optional(z.array(z.looseObject({ path: z.array(z.string()) }))),
+  object: z.optional(z.looseObject({ metadata: z.looseObject({}) })),
+})
 
 export interface StoredBackup {
   /** A file's path, or the id of one in the cluster. */
@@ -63,6 +72,12 @@ export async function checkBackup(backup: StoredBackup, clusterIds: string[]): P
 
 async function* entriesIn(backup: StoredBackup, clusterIds: string[]): AsyncGenerator<Entry> {
   const { name } = backup
+  const damaged = (line: number): Refusal =>
+    new Refusal(`${name}:${line} is damaged. Remove that line to restore the rest.`, {
+      code: 'backup',
+      file: name,
+      line,
+    })
   let line = 0
   let header: Line | undefined
   let tornLine: number | undefined
@@ -70,21 +85,18 @@ async function* entriesIn(backup: StoredBackup, clusterIds: string[]): AsyncGene
     line++
     if (text === '') continue
     // Only the last line may be torn: its write was never sent.
-    if (tornLine !== undefined) {
-      throw new Refusal(`${name}:${tornLine} is damaged. Remove that line to restore the rest.`, {
-        code: 'backup',
-        file: name,
-        line: tornLine,
-      })
-    }
+    if (tornLine !== undefined) throw damaged(tornLine)
     const fields = parseLine(text)
     if (!header) {
       header = checkedHeader(name, fields, clusterIds)
       yield { createdAt: String(header.createdAt) }
     } else if (typeof fields?.retracts === 'number') yield { retracts: fields.retracts }
-    else if (fields && ['apiVersion', 'kind', 'plural', 'name'].every((key) => typeof fields[key] === 'string'))
-      yield (header.formatVersion === 1 ? fromFormat1(fields, line) : fields) as Entry
-    else tornLine = line
+    else if (!fields) tornLine = line
+    else {
+      const record = header.formatVersion === 1 ? fromFormat1(fields, line) : fields
+      if (!recordSchema.safeParse(record).success) throw damaged(line)
+      yield record as Entry
+    }
   }
 }
 

@@ -1,172 +1,123 @@
-import omit from 'lodash/omit.js'
 import pMap, { pMapSkip } from 'p-map'
 import { hasReason } from '../cluster/api-error.js'
-import { withGuard } from '../cluster/patches.js'
-import type { Cluster, KubeObject } from '../cluster/types.js'
+import type { Cluster } from '../cluster/types.js'
 import type { Logger } from '../errors-and-logs/logger.js'
 import { Refusal } from '../errors-and-logs/refusal.js'
-import { formatPath } from '../values/path.js'
-import { childOf, isMap, same, setChild, type ValueMap } from '../yaml/value.js'
-import { type FieldChange, holds } from './field-changes.js'
+import { combined } from './field-changes.js'
 import type { History } from './reading.js'
 import type { BeforeImage } from './records.js'
+import { AS_SAVED, nameCreated, recreate, revert, type Undone } from './undo-write.js'
 
 const MAX_CONFLICTS = 6
-const SET_BY_SERVER = [
-  'uid',
-  'resourceVersion',
-  'generation',
-  'creationTimestamp',
-  'deletionTimestamp',
-  'deletionGracePeriodSeconds',
-]
-const DELETION_FINALIZERS = ['orphan', 'foregroundDeletion']
-const CONTENT_OUTSIDE = new Map([
-  ['Namespace', 'The objects that were in it are not in the backup.'],
-  ['CustomResourceDefinition', 'The objects of its kind are not in the backup.'],
-  ['PersistentVolumeClaim', "Its volume's data is not in the backup."],
-  ['PersistentVolume', 'Its data is not in the backup.'],
-])
 
-export interface Undone {
-  kind: string
-  namespace: string | null
-  name: string
-  outcome?: string
-  note?: string
-  error?: string
-}
+export type UndoneObject = Undone & { kind: string; namespace: string | null; name: string }
 
 export interface UndoOptions {
   concurrency: number
   logger: Logger
   signal: AbortSignal
-  /** For writes that take more to undo than putting their fields back. Returns nothing for the others. */
-  special?: (history: History) => Promise<Undone> | undefined
+  /** For patches that take more to undo than putting their fields back. */
+  special: { isFor(image: BeforeImage): boolean; undo(patches: History): Promise<Undone> }
 }
 
 /** Undoes what can be undone, and names the rest. One object's failure is reported, and the rest goes on. */
-export async function undo(
-  cluster: Cluster,
-  histories: AsyncIterable<History>,
-  options: UndoOptions,
-): Promise<Undone[]> {
-  const { concurrency, logger, signal, special } = options
-  let done = 0
-  const undoOne = async (history: History): Promise<Undone> => {
+export class Undo {
+  private done = 0
+  /** The UID that a recreated object has now, by its old one, so that an older backup still knows it. */
+  private readonly successors = new Map<string | undefined, string | undefined>()
+
+  constructor(
+    private readonly cluster: Cluster,
+    private readonly options: UndoOptions,
+  ) {}
+
+  async run(histories: AsyncIterable<History>): Promise<UndoneObject[]> {
+    const deleted: History[] = []
+    const unlessDeleted = (history: History): Promise<UndoneObject> | typeof pMapSkip => {
+      if (history.every(({ action }) => action !== 'deleted')) return this.undoObject(history)
+      deleted.push(history)
+      return pMapSkip
+    }
+    const results = await pMap(histories, unlessDeleted, { concurrency: this.options.concurrency })
+    // Last first, so that a namespace or a CRD is back before what was in it.
+    for (const history of deleted.reverse()) results.push(await this.undoObject(history))
+    return results
+  }
+
+  private async undoObject(history: History): Promise<UndoneObject> {
     const [{ kind, namespace = null, name }] = history
-    logger.progress?.(`Restoring object ${++done}`)
+    this.options.logger.progress?.(`Restoring object ${++this.done}`)
+    const groups = this.grouped(history)
+    const results: Undone[] = []
+    try {
+      for (let group = groups.pop(); group; group = groups.pop()) {
+        const result = await this.retried(group, groups)
+        results.push(result)
+        // What came before a deletion was done to an object that is not there.
+        if (group[0].action === 'deleted' && result.outcome !== 'restored' && result.note !== AS_SAVED.note) break
+      }
+    } catch (error) {
+      if (!(error instanceof Refusal)) throw error
+      return { kind, namespace, name, outcome: 'failed', error: error.message }
+    }
+    return { ...summaryOf(results), kind, namespace, name }
+  }
+
+  /** Patches in a row are undone as one, so that the object does not pass through each state again. */
+  private grouped(history: History): History[] {
+    const { special } = this.options
+    const sortOf = (image: BeforeImage): string =>
+      [image.action, image.uid, image.apiVersion, image.subresource, special.isFor(image)].join()
+    const groups: History[] = []
+    for (const image of history) {
+      // What the run did to an object of its own making has no earlier state to go back to.
+      if (image.action === 'created') return groups.length > 0 ? groups : [[image]]
+      const last = groups.at(-1)
+      if (last && image.action === 'patched' && sortOf(last[0]) === sortOf(image)) last.push(image)
+      else groups.push([image])
+    }
+    return groups
+  }
+
+  private async retried(group: History, earlier: History[]): Promise<Undone> {
     for (let conflicts = 1; ; conflicts++) {
+      if (this.options.signal.aborted) throw new Refusal('Interrupted. Run again to finish.', 'interrupted')
       try {
-        if (signal.aborted) throw new Refusal('Interrupted. Run again to finish.', 'interrupted')
-        return await (special?.(history) ?? undoWrites(cluster, history))
+        return await this.undoGroup(group, earlier)
       } catch (error) {
-        if (!(error instanceof Refusal)) throw error
-        if (hasReason(error, 'conflict', 'not-found') && conflicts < MAX_CONFLICTS) continue
-        return { kind, namespace, name, outcome: 'failed', error: withoutValues(error.message) }
+        if (!hasReason(error, 'conflict', 'not-found') || conflicts === MAX_CONFLICTS) throw error
       }
     }
   }
 
-  const deleted: History[] = []
-  const unlessDeleted = (history: History): Promise<Undone> | typeof pMapSkip => {
-    if (history.every(({ action }) => action !== 'deleted')) return undoOne(history)
-    deleted.push(history)
-    return pMapSkip
+  private async undoGroup(group: History, earlier: History[]): Promise<Undone> {
+    const { cluster, options, successors } = this
+    const writes = group.map((image) =>
+      successors.has(image.uid) ? { ...image, uid: successors.get(image.uid) } : image,
+    ) as History
+    const [first] = writes
+    if (first.action === 'created') return nameCreated(cluster, first)
+    if (first.action === 'patched')
+      return options.special.isFor(first)
+        ? options.special.undo(writes)
+        : revert(cluster, { ...first, fields: combined(writes) })
+    const { uid, ...result } = await recreate(cluster, first, combined(earlier.flat()))
+    if (uid !== undefined) successors.set(group[0].uid, uid.now)
+    return result
   }
-  const others = await pMap(histories, unlessDeleted, { concurrency })
-  // Last first, so that a namespace or a CRD is back before what was in it.
-  return [...others, ...(await pMap(deleted.reverse(), undoOne, { concurrency: 1 }))]
 }
 
-/** Validation quotes the value that it refuses, which may be a secret. */
-function withoutValues(message: string): string {
-  return message.replace(/(\{\\*"|map\[).*/s, '[object content withheld]')
-}
-
-interface Result {
-  outcome: 'restored' | 'skipped' | 'gone'
-  note?: string | undefined
-}
-
-async function undoWrites(cluster: Cluster, history: History): Promise<Undone> {
-  const [{ kind, namespace = null, name }] = history
-  // Before an object that the run made, there is no earlier state to go back to.
-  const created = history.findIndex(({ action }) => action === 'created')
-  const writes = created === -1 ? history : history.slice(0, created + 1)
-  const results: Result[] = []
-  const undoers = { created: nameCreated, patched: revert, deleted: recreate }
-  let uid = (await cluster.get(history[0], history[0], { metadataOnly: true }))?.metadata.uid
-  for (const image of writes.toReversed()) {
-    if (image.action === 'created' && created > 0) continue
-    const wasRecreated = results.at(-1)?.outcome === 'restored' && uid === undefined
-    if (image.action === 'patched' && !wasRecreated && uid !== undefined && uid !== image.uid)
-      results.push({ outcome: 'skipped', note: 'It was deleted and recreated since the backup.' })
-    else results.push(await undoers[image.action](cluster, image))
-    if (image.action === 'deleted' && results.at(-1)?.outcome === 'restored') uid = undefined
-  }
-  const outcome = (['restored', 'skipped', 'gone'] as const).find((word) =>
-    results.some((result) => result.outcome === word),
-  )
-  const note = [...new Set(results.flatMap((result) => result.note ?? []))].join(' ')
-  return { kind, namespace, name, outcome: outcome ?? 'gone', ...(note && { note }) }
-}
-
-async function nameCreated(cluster: Cluster, image: BeforeImage): Promise<Result> {
-  if (!(await cluster.get(image, image, { metadataOnly: true }))) return { outcome: 'gone' }
-  return { outcome: 'skipped', note: 'The run created it, and restore deletes nothing. Delete it if it is not wanted.' }
-}
-
-/** All of a patch or none of it: half of one may be a state that the object was never in. */
-async function revert(cluster: Cluster, image: BeforeImage): Promise<Result> {
-  const { fields = [], subresource } = image
-  const current = await cluster.get(image, image, { subresource: subresource === 'status' ? undefined : subresource })
-  if (!current) return { outcome: 'gone' }
-  const changed = fields.filter((field) => !holds(current, field, 'before'))
-  if (changed.length === 0) return { outcome: 'skipped', note: 'It is already as in the backup.' }
-  const others = changed.filter((field) => !holds(current, field, 'after')).map(({ path }) => formatPath(path))
-  if (others.length > 0)
-    return { outcome: 'skipped', note: `Changed again since, so a patch is not undone: ${others.join(', ')}.` }
-  await cluster.patch(image, image, withGuard(patchBack(changed), current), { subresource })
-  return { outcome: 'restored' }
-}
-
-function patchBack(fields: FieldChange[]): ValueMap {
-  const patch: ValueMap = {}
-  for (const { path, before = null } of fields) {
-    let parent = patch
-    for (const key of path.slice(0, -1)) {
-      if (!isMap(childOf(parent, key))) setChild(parent, key, {})
-      parent = childOf(parent, key) as ValueMap
-    }
-    setChild(parent, path.at(-1) ?? '', before)
-  }
-  return patch
-}
-
-async function recreate(cluster: Cluster, image: BeforeImage): Promise<Result> {
-  const object: KubeObject = image.object ?? { metadata: image }
-  const found = await cluster.get(image, image)
-  const current = found?.metadata
-  if (current?.deletionTimestamp)
-    return { outcome: 'skipped', note: 'It is still being deleted. Restore again once it has gone.' }
-  if (current && current.uid === image.uid) return { outcome: 'skipped', note: 'It was not deleted after all.' }
-  const content = (whole: KubeObject): ValueMap => omit(whole, 'metadata', 'status') as ValueMap
-  if (found && same(content(found), content(object)))
-    return { outcome: 'skipped', note: 'It is already as in the backup.' }
-  if (current)
-    return {
-      outcome: 'skipped',
-      note: 'A newer object has its name. To have the old one back, delete that and restore again.',
-    }
-  const owner = object.metadata.ownerReferences?.find(({ controller }) => controller)
-  if (owner)
-    return { outcome: 'skipped', note: `It is not recreated, because ${owner.kind} ${owner.name} controls it.` }
-
-  const finalizers = object.metadata.finalizers?.filter((finalizer) => !DELETION_FINALIZERS.includes(finalizer))
-  await cluster.create(image, {
-    ...object,
-    metadata: { ...omit(object.metadata, SET_BY_SERVER), finalizers },
-  } as KubeObject)
-  return { outcome: 'restored', note: CONTENT_OUTSIDE.get(image.kind) }
+/** It is `restored` only where nothing is left. */
+function summaryOf(results: Undone[]): Undone {
+  const [only] = results
+  if (only && results.length === 1) return only
+  const news = results.filter(({ note }) => note !== AS_SAVED.note)
+  if (news.length === 0) return AS_SAVED
+  const having = (word: string): boolean => news.some(({ outcome }) => outcome === word)
+  const outcome = ['skipped', 'restored'].find(having) ?? 'gone'
+  const notes = [
+    ...(having('skipped') && having('restored') ? ['Only a part is restored.'] : []),
+    ...news.flatMap(({ note }) => note ?? []),
+  ]
+  return { outcome, ...(notes.length > 0 && { note: [...new Set(notes)].join(' ') }) }
 }

@@ -12,6 +12,17 @@ for (const stream of [process.stdout, process.stderr]) {
   })
 }
 
+// A promise that a custom function has left behind. The run goes on to its report, and does not exit 0.
+let strayFailures = 0
+process.on('unhandledRejection', (error) => {
+  strayFailures++
+  // Any other error's text may hold what the function has read from the values.
+  const cause = error instanceof Refusal ? `: ${error.message}` : '.'
+  process.stderr.write(
+    printable(`error: A promise that nothing awaits has failed${cause} Await each call in the function.\n`),
+  )
+})
+
 try {
   await buildProgram().parseAsync()
 } catch (error) {
@@ -27,4 +38,4 @@ try {
 
 // A credential plugin or a custom function may have left something running.
 await Promise.all([process.stdout, process.stderr].map((stream) => new Promise((done) => stream.write('', done))))
-process.exit()
+process.exit(process.exitCode || (strayFailures > 0 ? EXIT.attention : EXIT.done))

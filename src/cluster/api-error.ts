@@ -26,6 +26,8 @@ const REASONS: Record<number, ApiErrorReason> = {
   429: 'throttled',
 }
 const LONGEST_MESSAGE = 500
+// A refusal may quote the whole object, as JSON or as Go prints it, and the object may be a Secret.
+const QUOTED_CONTENT = /\{\\*"(.*\}|.*)|map\[(.*[\]}]|.*)/s
 
 export class ApiError extends Refusal {
   override readonly name = 'ApiError'
@@ -53,7 +55,10 @@ export function hasReason(error: unknown, ...reasons: ApiErrorReason[]): error i
 /** The one place that tells what a reply means. */
 export function errorFor({ status, body, retryAfter }: ApiReply): ApiError {
   const details = parseStatus(body)
-  const text = (details?.message ?? body).replace(/\s+/g, ' ').trim().slice(0, LONGEST_MESSAGE)
+  const text = (details?.message?.replace(QUOTED_CONTENT, '[object content withheld]') ?? body)
+    .replace(/\s+/g, ' ')
+    .trim()
+    .slice(0, LONGEST_MESSAGE)
   const hint = status === 401 ? ' The credentials were rejected: log in again.' : ''
   const error = new ApiError(
     REASONS[status] ?? (status >= 500 ? 'unavailable' : 'other'),

@@ -1,20 +1,11 @@
-import cloneDeepWith from 'lodash/cloneDeepWith.js'
-import countBy from 'lodash/countBy.js'
 import { describeObject } from '../cluster/types.js'
 import type { Logger } from '../errors-and-logs/logger.js'
 import { messageOf, Refusal } from '../errors-and-logs/refusal.js'
-import { count } from '../errors-and-logs/wording.js'
 import { type KnownSecrets, maskedLogger } from '../values/secrets.js'
+import { checkedResult, type CheckedResult, judge, withoutSecrets } from './cluster-result.js'
 import type { Connection } from './connection.js'
 import { DryRunCluster } from './dry-run-cluster.js'
-import type {
-  ClusterContext,
-  ClusterFunction,
-  ClusterResult,
-  FunctionTable,
-  ObjectResult,
-  ReadonlyValues,
-} from './functions.js'
+import type { ClusterContext, ClusterFunction, FunctionTable, ObjectResult, ReadonlyValues } from './functions.js'
 import { ledgerEntry } from './ledger.js'
 import { type PlannedStep, reportOf } from './plan.js'
 import { RecordingCluster } from './recording-cluster.js'
@@ -86,17 +77,19 @@ export class ClusterSteps {
       void cluster.close(new Refusal(NEEDS_VALUES, 'ruled-out'))
       throw new Refusal(NEEDS_VALUES, 'ruled-out')
     })
-    const run = async (stepSignal: AbortSignal): Promise<ClusterResult> => {
+    const run = async (stepSignal: AbortSignal): Promise<CheckedResult> => {
       cluster.endWaitsOn(stepSignal)
-      const result = await clusterFunction.run({ cluster, values, options, logger, signal: stepSignal })
-      return (result as ClusterResult | undefined) ?? {}
+      const returned: unknown = await clusterFunction.run({ cluster, values, options, logger, signal: stepSignal })
+      if (cluster.isWriting)
+        throw new Refusal('The function returned while a write was on its way. Await each write.', 'bad-function')
+      return checkedResult(returned)
     }
     try {
-      const result = await withinTimeLimit(this.request, run, cluster)
-      for (const warning of result.warnings ?? []) logger.warn(warning)
-      const told = repo ? withoutSecrets(result, redact) : result
-      objects = told.objects ?? []
-      outcome ??= judge(told, options.dryRun, signal.aborted)
+      const returned = await withinTimeLimit(this.request, run, cluster)
+      const result = repo ? withoutSecrets(returned, redact) : returned
+      for (const warning of result.warnings) logger.warn(warning)
+      objects = result.objects
+      outcome ??= judge(result, options.dryRun, signal.aborted)
     } catch (error) {
       const reason = redact(messageOf(error))
       const isInterrupted = error instanceof Refusal && error.code === 'interrupted'
@@ -132,31 +125,6 @@ export class ClusterSteps {
       report.reason = `${report.reason ?? 'The work is done, but stays owed.'} The ledger cannot be written: ${messageOf(error)}`
     }
   }
-}
-
-function judge(
-  { objects = [], problems = [], details }: ClusterResult,
-  dryRun: boolean,
-  isInterrupted: boolean,
-): Partial<StepReport> {
-  const counts = countBy(objects, ({ outcome }) => outcome ?? 'seen')
-  const shortfalls = [
-    ...(counts.failed ? [`${count(counts.failed, 'object')} failed.`] : []),
-    ...problems,
-    // A function that stops early on the signal looks just like one that has finished.
-    ...(isInterrupted && problems.length === 0 ? ['The run was interrupted.'] : []),
-  ]
-  const facts = { counts, ...(details && { details }) }
-  if (shortfalls.length === 0) return { status: dryRun ? 'previewed' : 'applied', ...facts }
-  const reason = `${shortfalls.join(' ')} The step stays owed, and the next run tries again.`
-  return { status: 'incomplete', reason, ...facts, problems }
-}
-
-/** A function may put what it has read from the values into any part of its result. */
-function withoutSecrets(result: ClusterResult, redact: (text: string) => string): ClusterResult {
-  return cloneDeepWith(result, (value: unknown, key) =>
-    typeof value === 'string' && key !== 'outcome' ? redact(value) : undefined,
-  ) as ClusterResult
 }
 
 /** Has no write method to call, and opens the values only when they are read. */

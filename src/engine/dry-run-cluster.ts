@@ -1,3 +1,4 @@
+import { contentChanges, mergePatchTo } from '../backups/field-changes.js'
 import { ApiError, hasReason, notFound } from '../cluster/api-error.js'
 import type { Discovery } from '../cluster/discovery.js'
 import { copyOf, touchesOnlyMetadata, withPatch } from '../cluster/patches.js'
@@ -27,12 +28,12 @@ interface Unstored {
 
 /**
  * The cluster as it would be. The server stores no write of a dry run, so without this a function could not create
- * what it has just deleted, or patch what it has just created. The server checks each object's first write.
+ * what it has just deleted, or patch what it has just created. The server checks all but the writes to such a new object.
  */
 export class DryRunCluster implements Cluster {
   private readonly unstored = new Map<string, Unstored>()
-  /** The keys of what would be created, by kind. */
-  private readonly created = new Map<string, Set<string>>()
+  /** The keys of what would be created or patched, by kind. */
+  private readonly written = new Map<string, Set<string>>()
 
   /** `cluster` sends each write with `dryRun=All`. */
   constructor(private readonly cluster: Cluster) {}
@@ -42,8 +43,9 @@ export class DryRunCluster implements Cluster {
   }
 
   async get(type: ResourceType, name: ObjectName, options: GetOptions = {}): Promise<KubeObject | undefined> {
-    const known = isOwnShape(options) ? this.unstored.get(objectKey(type, name)) : undefined
-    if (!known) return this.cluster.get(type, name, options)
+    const known = this.unstored.get(objectKey(type, name))
+    if (known && options.subresource === 'scale') return scaleOf(await this.get(type, name))
+    if (!known || !isOwnShape(options)) return this.cluster.get(type, name, options)
     const stored =
       known.object && !known.isWhole && !options.metadataOnly ? await this.cluster.get(type, name) : undefined
     return (
@@ -56,17 +58,22 @@ export class DryRunCluster implements Cluster {
   }
 
   async *list(type: ResourceType, options: ListOptions = {}): AsyncGenerator<KubeObject> {
+    const unseen = new Set(this.written.get(kindKey(type)))
     for await (const stored of this.isNewKind(type) ? [] : this.cluster.list(type, options)) {
-      const known = this.unstored.get(objectKey(type, stored.metadata))
+      const key = objectKey(type, stored.metadata)
+      const known = this.unstored.get(key)
       if (!known) yield stored
       else if (known.object && !known.isNew) {
+        unseen.delete(key)
         const object = known.isWhole ? copyOf(known.object) : { ...stored, metadata: copyOf(known.object).metadata }
         if (matches(object, options) ?? true) yield object
       }
     }
-    for (const key of [...(this.created.get(kindKey(type)) ?? [])]) {
+    // What is new, or has been given the labels that are asked for.
+    for (const key of unseen) {
       const { object } = this.unstored.get(key) ?? {}
-      if (object && matches(object, options)) yield copyOf(object)
+      const current = object && matches(object, options) && (await this.get(type, object.metadata, options))
+      if (current) yield current
     }
   }
 
@@ -80,21 +87,20 @@ export class DryRunCluster implements Cluster {
       if (!isReplacing && !(hasReason(error, 'not-found') && isInNewPlace)) throw error
       return { apiVersion: type.apiVersion, kind: type.kind, ...object }
     })
-    const key = objectKey(type, result.metadata)
-    this.unstored.set(key, { object: copyOf(result), isWhole: true, isNew: true })
-    this.created.set(kindKey(type), (this.created.get(kindKey(type)) ?? new Set<string>()).add(key))
+    this.keep(type, { object: copyOf(result), isWhole: true, isNew: true })
     return result
   }
 
   async patch(type: ResourceType, name: ObjectName, patch: Patch, options: PatchOptions = {}): Promise<KubeObject> {
+    const known = this.unstored.get(objectKey(type, name))
+    if (options.subresource === 'scale') return this.scale(type, name, patch, known)
     if (!isOwnShape(options)) return this.cluster.patch(type, name, patch, options)
-    const key = objectKey(type, name)
-    const known = this.unstored.get(key)
     const metadataOnly = options.metadataOnly === true && touchesOnlyMetadata(patch) && !known?.isWhole
     const result = known
-      ? await this.patchUnstored(type, name, patch, metadataOnly)
+      ? patched(type, name, await this.get(type, name, { metadataOnly }), patch)
       : await this.cluster.patch(type, name, patch, { ...options, metadataOnly })
-    this.unstored.set(key, { ...known, object: copyOf(result), isWhole: !metadataOnly })
+    if (known && !known.isNew) await this.checkAllPatches(type, result, { ...options, metadataOnly })
+    this.keep(type, { ...known, object: copyOf(result), isWhole: !metadataOnly })
     return result
   }
 
@@ -112,17 +118,33 @@ export class DryRunCluster implements Cluster {
     return this.cluster.kinds()
   }
 
-  private async patchUnstored(
+  /** Has the server judge the way from the object that it has to this one. */
+  private async checkAllPatches(type: ResourceType, result: KubeObject, options: PatchOptions): Promise<void> {
+    const { metadataOnly = false, subresource } = options
+    const stored = await this.cluster.get(type, result.metadata, { metadataOnly })
+    const fields = stored ? contentChanges(stored, result, { metadataOnly, withStatus: subresource === 'status' }) : []
+    if (fields.length > 0) await this.cluster.patch(type, result.metadata, mergePatchTo('after', fields), options)
+  }
+
+  private async scale(
     type: ResourceType,
     name: ObjectName,
     patch: Patch,
-    metadataOnly: boolean,
+    known: Unstored | undefined,
   ): Promise<KubeObject> {
-    const current = await this.get(type, name, { metadataOnly })
-    if (!current) throw notFound(type, name)
-    const result = withPatch(type, current, patch)
-    if (result) return result
-    throw new ApiError('invalid', `The patch does not apply to ${describeObject(type.kind, name)}.`)
+    const object = await this.get(type, name)
+    const scale = known
+      ? patched(type, name, scaleOf(object), patch)
+      : await this.cluster.patch(type, name, patch, { subresource: 'scale' })
+    const { replicas = 0 } = (scale.spec ?? {}) as { replicas?: number }
+    this.keep(type, { ...known, object: patched(type, name, object, { spec: { replicas } }), isWhole: true })
+    return scale
+  }
+
+  private keep(type: ResourceType, unstored: Unstored & { object: KubeObject }): void {
+    const key = objectKey(type, unstored.object.metadata)
+    this.unstored.set(key, unstored)
+    this.written.set(kindKey(type), (this.written.get(kindKey(type)) ?? new Set<string>()).add(key))
   }
 
   private isNew(type: ResourceType, name = ''): boolean {
@@ -132,6 +154,18 @@ export class DryRunCluster implements Cluster {
   private isNewKind(type: ResourceType): boolean {
     return this.isNew(CRDS, kindKey(type))
   }
+}
+
+function patched(type: ResourceType, name: ObjectName, object: KubeObject | undefined, patch: Patch): KubeObject {
+  if (!object) throw notFound(type, name)
+  const result = withPatch(type, object, patch)
+  if (result) return result
+  throw new ApiError('invalid', `The patch does not apply to ${describeObject(type.kind, name)}.`)
+}
+
+function scaleOf(object: KubeObject | undefined): KubeObject | undefined {
+  const { replicas } = (object?.spec ?? {}) as { replicas?: number }
+  return object && { apiVersion: 'autoscaling/v1', kind: 'Scale', metadata: object.metadata, spec: { replicas } }
 }
 
 function kindKey({ apiVersion, plural }: ResourceType): string {

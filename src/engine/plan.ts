@@ -1,13 +1,18 @@
+import { messageOf, Refusal } from '../errors-and-logs/refusal.js'
 import { functionsOf } from '../registry/compile.js'
 import type { Registry, VersionRecord } from '../registry/registry.js'
 import type { Value } from '../yaml/value.js'
-import type { FunctionTable, MigrationFunction, Phase, Settings } from './functions.js'
+import type { ClusterFunction, FunctionTable, MigrationFunction, Phase, Settings } from './functions.js'
 import type { Mode } from './guard.js'
 import type { LedgerContent, LedgerEntry } from './ledger.js'
 import type { Stamp } from './pending.js'
 import { EDITS, stepId, type StepReport } from './report.js'
 
 const AFTER_FUNCTIONS = ['deletions', 'fileDeletions']
+const LEFT_INCOMPLETE = {
+  status: 'incomplete',
+  reason: 'An earlier run left it incomplete. Run without --phase.',
+} as const
 
 export interface PlanInput {
   registry: Registry
@@ -30,7 +35,7 @@ export interface PlanInput {
 
 export interface PlannedStep extends Pick<StepReport, 'version' | 'name' | 'kind' | 'phase'> {
   /** Why it will not run. */
-  held?: { status: 'deferred' | 'blocked'; reason: string } | undefined
+  held?: { status: 'deferred' | 'blocked' | 'incomplete'; reason: string } | undefined
   /** What the ledger will record with it. */
   scope?: Value | undefined
 }
@@ -200,16 +205,35 @@ function planClusterSteps(input: PlanInput, named: Named[], reached: number): Pl
   const steps = named.flatMap(({ version, name, function: given, recorded }): PlannedStep[] => {
     if (given?.kind !== 'cluster') return []
     const { phase = 'before-sync' } = given
-    const scope = given.scope?.of(settings)
-    const isCovered = scope === undefined || given.scope?.covers(recorded?.scope, scope) === true
+    const { scope, isCovered } = scopeOf(name, given, settings, recorded)
     const isDone = recorded?.status === 'applied' && (recorded.marked === true || (isCovered && !repeat))
-    const hasRun = recorded?.status === 'applied' || recorded?.status === 'incomplete'
-    if (isDone || (isDeployed && phase === 'before-sync' && hasRun)) return []
-    return [{ version, name, kind: 'cluster', phase, scope, held: reasonToHold(version, phase) }]
+    const isPast = isDeployed && phase === 'before-sync'
+    if (isDone || (isPast && recorded?.status === 'applied')) return []
+    const held = isPast && recorded?.status === 'incomplete' ? LEFT_INCOMPLETE : reasonToHold(version, phase)
+    return [{ version, name, kind: 'cluster', phase, scope, held }]
   })
   // What was deployed without an earlier step is not what the later ones were written for.
-  const first = steps.find(({ phase }) => phase === 'before-sync')
+  const first = steps.find(({ phase, held }) => phase === 'before-sync' && held !== LEFT_INCOMPLETE)
   if (!isDeployed || !first) return steps
   const held = { status: 'blocked', reason: `Step ${stepId(first)} must run before the sync.` } as const
   return steps.map((step) => (step.version >= first.version ? { ...step, held: step.held ?? held } : step))
+}
+
+function scopeOf(
+  name: string,
+  { scope: rules }: ClusterFunction,
+  settings: Settings,
+  recorded: LedgerEntry | undefined,
+): { scope: Value | undefined; isCovered: boolean } {
+  try {
+    const scope = rules?.of(settings)
+    return { scope, isCovered: scope === undefined || rules?.covers(recorded?.scope, scope) === true }
+  } catch (error) {
+    throw error instanceof Refusal
+      ? error
+      : new Refusal(
+          `The scope of "${name}" fails: ${messageOf(error)}. Correct the function, or its settings.`,
+          'bad-function',
+        )
+  }
 }

@@ -5,7 +5,7 @@ import type { Refusal } from '../errors-and-logs/refusal.js'
 
 export interface WriteTarget {
   cluster: Cluster
-  /** Absent in a dry run. */
+  /** Absent in a dry run, and in the harness. */
   backup?: Backup | undefined
   /** The same cluster in a dry run. Each write is tried there first, where a needless backup would stay for ever. */
   rehearsal?: Cluster | undefined
@@ -29,6 +29,10 @@ export class SavedWrites {
     private readonly target: WriteTarget,
     private readonly step: string | undefined,
   ) {}
+
+  get areSaved(): boolean {
+    return this.target.backup !== undefined
+  }
 
   get isBusy(): boolean {
     return this.inHand.size > 0

@@ -1,5 +1,5 @@
 import {
-  asStored,
+  contentChanges,
   type FieldChange,
   fieldChanges,
   fieldIn,
@@ -50,6 +50,9 @@ export class UndoablePatches {
   async send(type: ResourceType, name: ObjectName, patch: Patch, options: PatchOptions): Promise<KubeObject> {
     const view = options.subresource === 'status' ? undefined : options.subresource
     const request = { type, name, patch, options, view, isMetadataOnly: touchesOnlyMetadata(patch) }
+    // With no backup to keep true, the server gets the patch just as it was given.
+    if (!this.writes.areSaved && !mayBeIgnored(request))
+      return (await this.writes.send(undefined, (cluster) => cluster.patch(type, name, patch, options))).reply
     let before = this.recall(request) ?? (await this.read(request))
     for (let conflicts = 1; ; conflicts++) {
       const expected = withPatch(type, before, patch)
@@ -65,10 +68,11 @@ export class UndoablePatches {
         if (error.mayHaveApplied && !fields?.every((field) => holds(current, field, 'before'))) {
           // A lost reply, and the patch is there. Sent again, it could append twice.
           if (!fields?.every((field) => includes(fieldIn(current, field), field.after))) throw error
-          await this.writes.correct(
-            this.writes.recordLeftBy(error),
-            this.imageFor(request, before, asStored(fields, current)),
+          // Others may have written since, so only the fields that were sent count.
+          const stored = fields.map((field) =>
+            isOwnership(field) ? field : { ...field, after: fieldIn(current, field) },
           )
+          await this.writes.correct(this.writes.recordLeftBy(error), this.imageFor(request, before, stored))
           return current
         }
         await this.writes.correct(this.writes.recordLeftBy(error), undefined)
@@ -104,12 +108,15 @@ export class UndoablePatches {
     if (view === undefined) this.recent.remember(type, reply, !metadataOnly)
     else this.recent.forget(type, name)
 
-    // The server fills in defaults and may pass a field over, and the backup must know what it stored.
-    const differing = fields?.filter((field) => !isOwnership(field) && !holds(reply, field, 'after'))
-    if (differing?.length !== 0) {
-      const intended = fields ?? fieldChanges(before, reply).filter((field) => !isOwnership(field))
-      await this.writes.correct(record, this.imageFor(request, before, asStored(intended, reply)))
-    }
+    // The server fills in defaults, drops fields that no longer apply and may pass one over. The backup must know.
+    const withStatus = fields?.some(({ path: [top] }) => top === 'status') ?? true
+    const stored = contentChanges(before, reply, { metadataOnly: request.isMetadataOnly, withStatus })
+    const sent = fields?.filter((field) => !isOwnership(field))
+    if (sent?.length !== stored.length || !sent.every((field) => holds(reply, field, 'after')))
+      await this.writes.correct(
+        record,
+        this.imageFor(request, before, [...stored, ...(fields?.filter(isOwnership) ?? [])]),
+      )
     if (image?.managedFields || image?.fields?.some(isOwnership)) this.withSavedOwners.add(objectKey(type, name))
     refuseIgnored(request, reply, fields ?? [])
     return reply
@@ -129,14 +136,23 @@ export class UndoablePatches {
   }
 }
 
+function otherHalfOf({ subresource }: PatchOptions): string {
+  return subresource === 'status' ? 'spec' : 'status'
+}
+
+function mayBeIgnored({ patch, options }: Request): boolean {
+  const tops = Array.isArray(patch) ? patch.map(({ path }) => path.split('/')[1]) : Object.keys(patch)
+  return tops.includes(otherHalfOf(options))
+}
+
 /** The server answers 200 to a patch of the wrong half of an object, and stores none of it. */
 function refuseIgnored({ type, name, options }: Request, reply: KubeObject, fields: FieldChange[]): void {
   const isForStatus = options.subresource === 'status'
-  const misdirected = fields.filter(({ path: [top] }) => top === (isForStatus ? 'spec' : 'status'))
+  const misdirected = fields.filter(({ path: [top] }) => top === otherHalfOf(options))
   if (misdirected.length === 0 || !misdirected.every((field) => holds(reply, field, 'before'))) return
   const fix = isForStatus ? 'Patch the spec with no subresource.' : "Pass { subresource: 'status' } to patch."
   throw new Refusal(
-    `The server passed over a change to the ${isForStatus ? 'spec' : 'status'} of ${describeObject(type.kind, name)}. ${fix}`,
+    `The server passed over a change to the ${otherHalfOf(options)} of ${describeObject(type.kind, name)}. ${fix}`,
     'bad-function',
   )
 }

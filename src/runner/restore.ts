@@ -1,10 +1,10 @@
 import { statSync } from 'node:fs'
 import { basename } from 'node:path'
-import { undoSweep, withoutSyncRetries } from '../annotations/restore.js'
+import { isSweep, undoSweep, withoutSyncRetries } from '../annotations/restore.js'
 import { clusterBackups } from '../backups/cluster-storage.js'
 import { backupFile, backupFiles } from '../backups/file-storage.js'
-import { checkBackup, type CheckedBackup, type StoredBackup } from '../backups/reading.js'
-import { undo } from '../backups/undo.js'
+import { checkBackup, type CheckedBackup, type History, type StoredBackup } from '../backups/reading.js'
+import { Undo } from '../backups/undo.js'
 import { hasReason } from '../cluster/api-error.js'
 import { DryRunCluster } from '../engine/dry-run-cluster.js'
 import type { ObjectResult } from '../engine/functions.js'
@@ -58,18 +58,10 @@ export function restore(options: RestoreOptions, named: string | undefined): Pro
     const chosen = await choose(session, options, named, warnings)
     const client = await session.client()
     const cluster = dryRun ? new DryRunCluster(client) : client
+    const special = { isFor: isSweep, undo: (patches: History) => undoSweep(cluster, patches) }
+    const undo = new Undo(cluster, { concurrency, logger, signal, special })
     let objects: ObjectResult[] = []
-    for (const backup of chosen) {
-      const histories = withoutSyncRetries(backup.histories())
-      objects = objects.concat(
-        await undo(cluster, histories, {
-          concurrency,
-          logger,
-          signal,
-          special: (history) => undoSweep(cluster, history),
-        }),
-      )
-    }
+    for (const backup of chosen) objects = objects.concat(await undo.run(withoutSyncRetries(backup.histories())))
     for (const object of dryRun ? objects : []) if (object.outcome === 'restored') object.outcome = 'would-restore'
     const backups = chosen.map(({ name }) => name)
     const steps = [...new Set(chosen.flatMap((backup) => backup.steps))]

@@ -23,6 +23,14 @@ const functions = fileWith(
   })
   export const hangs = defineClusterFunction(() => new Promise(() => writeFileSync(process.env.HOME + '/started', '')))
   export const hangsOnValues = defineValuesFunction(() => new Promise(() => {}))
+  export const discoverInMap = defineDiscoveryFunction(({ values }) => {
+    const { name, zones, enabled } = values.get('apps.a')
+    if (enabled && !name) values.set('apps.a.name', 'from-cluster')
+    if (!zones) values.set('apps.a.zones', ['east'])
+  })
+  export const forgetsToAwait = defineClusterFunction(async ({ cluster }) => {
+    ;['a'].forEach(async (name) => cluster.patch(MAPS, { namespace: 'default', name }, {}))
+  })
   export const discover = defineDiscoveryFunction(({ values }) => {
     if (!values.has('apps.a.url')) values.set('apps.a.url', 'https://' + values.get('apps.a.name'))
   })`,
@@ -255,6 +263,36 @@ describeCluster(
       state = await newNamespace(plane)
 
       expect(await migrate(args)).toMatchObject({ steps: [], warnings: [] })
+    })
+
+    test('a contradiction is found in a map that is read whole, in a list, and behind a switch', async () => {
+      const file = 'kind: AplApp\nspec:\n  enabled: true\n  name: from-values\n  zones: [west]\n'
+      const args = [
+        '--env-dir',
+        folderWith({ ...versionFile(1), 'env/apps/a.yaml': file }),
+        ...registryOf('discoverInMap'),
+      ]
+
+      const { steps } = await migrate([...args, '--functions', functions])
+
+      expect(steps[0].problems.sort()).toEqual([
+        'apps.a.name contradicts this cluster.',
+        'apps.a.zones contradicts this cluster.',
+      ])
+    })
+
+    test('a promise that a function leaves behind gives a report and no stack trace', async () => {
+      const { exitCode, all } = await specshift([
+        'migrate',
+        '--cluster-only',
+        ...reaching(),
+        ...registryOf('forgetsToAwait'),
+        '--functions',
+        functions,
+      ])
+
+      expect([exitCode, all]).toEqual([1, expect.stringMatching(/forgetsToAwait +failed/)])
+      expect(all).not.toMatch(/^\s+at /m)
     })
 
     test('a discovery that a later version has outdated cannot be checked, which is said once', async () => {

@@ -60,7 +60,10 @@ test('--phase after-sync does not make up for what the deployment should have ha
 
   expect(fates(planFor(['before', 'after'], { phase }))).toEqual(['1 deferred', '2 blocked'])
   expect(fates(planFor(['edit', 'after'], { phase, ...at(0) }))).toEqual(['1 blocked', '2 blocked'])
-  expect(fates(planFor(['before', 'after'], { phase }, { '1/before': { status: 'incomplete' } }))).toEqual(['2 runs'])
+  expect(fates(planFor(['before', 'after'], { phase }, { '1/before': { status: 'incomplete' } }))).toEqual([
+    '1 incomplete',
+    '2 runs',
+  ])
 })
 
 test.each([

@@ -229,6 +229,112 @@ describeCluster(
       expect([steps[0].status, steps[0].reason, backup]).toEqual(['failed', expect.stringMatching(reason), undefined])
     })
 
+    test('patches that cancel out are not replayed', async () => {
+      await makeDeployment()
+      await run(async ({ cluster }) => {
+        for (const replicas of [0, 1]) await cluster.patch(DEPLOYMENTS, named('web'), { spec: { replicas } })
+      })
+      await plane.kubectl(['scale', 'deployment/web', '--replicas=0', '-n', space])
+      const before = await deployment()
+
+      await restore()
+
+      expect(await deployment()).toEqual(before)
+    })
+
+    test('what the server drops or adds because of a patch is put back too', async () => {
+      const path = `/api/v1/namespaces/${space}/services`
+      const spec = { type: 'LoadBalancer', externalTrafficPolicy: 'Local', ports: [{ port: 80, nodePort: 30080 }] }
+      const before = await plane.request('POST', path, { metadata: { name: 'web' }, spec })
+      await run(({ cluster }) =>
+        cluster.patch({ apiVersion: 'v1', kind: 'Service', plural: 'services' }, named('web'), {
+          spec: { type: 'ClusterIP' },
+        }),
+      )
+
+      await restore()
+
+      expect((await plane.request('GET', `${path}/web`)).spec).toEqual(before.spec)
+    })
+
+    test('a sweep and a later patch of one object are both undone, and a part is not called restored', async () => {
+      const planted = await Promise.all(['a', 'b'].map((name) => plant(plane, space, name)))
+      const step = defineClusterFunction(async ({ cluster }) => {
+        for (const name of ['a', 'b'])
+          await cluster.patch(MAPS, named(name), { metadata: { labels: { tier: 'ours' } } })
+      })
+      const changes = fileWith({
+        changes: [{ version: 1, customFunctions: ['stripOversizedLastAppliedConfiguration', 'step'] }],
+      })
+      await run(async () => {}, { changes, functions: { step }, settings: { sweep: { namespace: space } } })
+      await edit('b', { metadata: { labels: { tier: 'theirs' } } })
+
+      expect((await restore()).objects).toMatchObject([
+        { name: 'a', outcome: 'restored' },
+        { name: 'b', outcome: 'skipped', note: expect.stringMatching(/Only a part .*metadata.labels.tier/) },
+      ])
+      const { metadata } = await plane.request('GET', configMapPath(space, 'a'))
+      expect([metadata.labels, metadata.annotations]).toEqual([undefined, planted[0].metadata.annotations])
+    })
+
+    test('restore --all recreates what one run deleted, a Job too, and reverts what an earlier one patched', async () => {
+      const JOBS = { apiVersion: 'batch/v1', kind: 'Job', plural: 'jobs' }
+      await make('a', { key: 'first' })
+      await plane.kubectl(['create', 'job', 'once', '--image=once:1', '-n', space])
+      await run(({ cluster }) => cluster.patch(MAPS, named('a'), { data: { key: 'second' } }))
+      await run(async ({ cluster }) => {
+        await cluster.patch(MAPS, named('a'), { data: { key: 'third' } })
+        await cluster.delete(MAPS, named('a'))
+        await cluster.delete(JOBS, named('once'), { propagationPolicy: 'Background' })
+      })
+
+      expect((await restore('--all')).objects.map(({ outcome }: any) => outcome)).toEqual(Array(3).fill('restored'))
+      expect(await stored()).toEqual({ a: { key: 'first' } })
+    })
+
+    test('a dry run follows labels and scales of its own, and has the server check a second patch', async () => {
+      await make('a', {})
+      await makeDeployment()
+      const { spec } = await deployment()
+      const step = async ({ cluster }: ClusterContext) => {
+        await cluster.patch(MAPS, named('a'), { metadata: { labels: { old: 'true' } } })
+        for await (const { metadata } of cluster.list(MAPS, { labelSelector: 'old=true' }))
+          await cluster.delete(MAPS, metadata)
+        await cluster.create(DEPLOYMENTS, { metadata: named('new'), spec })
+        await cluster.patch(DEPLOYMENTS, named('new'), { spec: { replicas: 2 } }, { subresource: 'scale' })
+        await cluster.patch(DEPLOYMENTS, named('web'), { spec: { template: { metadata: { labels: { tier: 'a' } } } } })
+        await cluster.patch(DEPLOYMENTS, named('web'), { spec: { selector: { matchLabels: { tier: 'a' } } } })
+      }
+
+      const [preview] = (await run(step, { dryRun: 'server' })).steps
+      const [real] = (await run(step)).steps
+
+      expect([real.reason, real.changes!.length]).toEqual([expect.stringContaining('immutable'), 5])
+      expect([preview.reason, preview.changes]).toEqual([real.reason, real.changes])
+    })
+
+    test('a refusal that quotes a Secret shows none of it, in the report or the ledger', async () => {
+      await plane.kubectl(['create', 'secret', 'generic', 'login', '--from-literal=password=hunter2', '-n', space])
+
+      const report = await run(({ cluster }) => cluster.patch(SECRETS, named('login'), { data: { port: 5432 } }))
+
+      const ledger = await plane.request('GET', configMapPath(`${space}-state`, 'specshift-ledger'))
+      expect(report.steps[0].reason).toContain('[object content withheld]')
+      expect(JSON.stringify([report, ledger])).not.toContain(btoa('hunter2'))
+    })
+
+    test.each<[string, (context: ClusterContext) => Promise<any>, string]>([
+      [
+        'does not await a write',
+        async ({ cluster }) => void cluster.delete(MAPS, named('a')).catch(() => {}),
+        'Await each write',
+      ],
+      ['returns objects that are no list', async () => ({ objects: 3 }), 'no list'],
+      ['returns objects with no name', async () => ({ objects: ['a'] }), 'no name'],
+    ])('a function that %s fails', async (_, step, reason) => {
+      expect((await run(step)).steps).toMatchObject([{ status: 'failed', reason: expect.stringContaining(reason) }])
+    })
+
     test('a deletion spares a newer object of the same name', async () => {
       await make('a', { key: 'old' })
       onFirst('DELETE', async () => {

@@ -6,7 +6,7 @@ import type { Layout } from '../../values/layout.js'
 import { formatPath, type Path, toPath } from '../../values/path.js'
 import { Repo } from '../../values/repo.js'
 import type { Store } from '../../values/store.js'
-import { same, type Value } from '../../yaml/value.js'
+import { type Collection, entriesOf, isMap, same, setChild, type Value } from '../../yaml/value.js'
 import type { DiscoveryContext, DiscoveryFunction } from '../functions.js'
 import { viewOfDocument } from './each-document.js'
 import { type Files, filesOf } from './files-view.js'
@@ -20,11 +20,13 @@ export interface Mismatches {
 }
 
 interface Trial {
-  read: Map<string, Path>
   written: Map<string, Path>
   changedFiles: Set<string>
+  /** As the function saw and left them. */
   values: Values
 }
+
+type IsHidden = (path: Path, value: Value) => boolean
 
 export async function findMismatches(
   discovery: DiscoveryFunction,
@@ -53,60 +55,79 @@ async function mismatchesIn(
 ): Promise<Mismatches> {
   const stored = viewOf(copyOfValues())
   const differs = ({ values }: Trial, path: Path): boolean => !same(values.get(path), stored.get(path))
-  const tryWithout = async (hidden: Path[]): Promise<Trial> => {
+  const tryWith = async (isHidden?: IsHidden): Promise<Trial> => {
     const repo = copyOfValues()
-    const trial: Trial = { read: new Map(), written: new Map(), changedFiles: new Set(), values: viewOfDocument(repo) }
-    for (const path of hidden) trial.values.delete(path)
+    const written = new Map<string, Path>()
+    const trial: Trial = { written, changedFiles: new Set(), values: watched(viewOfDocument(repo), written, isHidden) }
     try {
       await discovery.run({
-        values: watched(trial),
+        values: trial.values,
         files: watchedFiles(filesOf(repo), trial),
         ...context,
         logger: silentLogger,
       })
     } catch (error) {
       // It may need a value that is hidden. What it had set by then still counts.
-      if (hidden.length === 0 || error instanceof ApiError) throw error
+      if (!isHidden || error instanceof ApiError) throw error
     }
     return trial
   }
 
-  const plain = await tryWithout([])
+  const plain = await tryWith()
   const missing = [...plain.written].filter(([, path]) => differs(plain, path)).map(([name]) => name)
-  const given = [...plain.read]
-    .filter(([name, path]) => !plain.written.has(name) && isScalar(stored.get(path)) && isKey(path))
-    .map(([, path]) => path)
-  const blind = given.length > 0 ? await tryWithout(given) : plain
-  const suspects = given.filter((path) => blind.written.has(formatPath(path)) && differs(blind, path))
+  const suspects = new Map<string, Path>()
+  // A switch may be what it discovers, or what tells it whether to look at all.
+  for (const blind of [await tryWith(() => true), await tryWith((_, value) => typeof value !== 'boolean')]) {
+    for (const path of [...blind.written.values()].flatMap((each) => leavesOf(blind.values.get(each), each)))
+      if (stored.has(path) && differs(blind, path) && !differs(plain, path)) suspects.set(formatPath(path), path)
+  }
   // What it sets may hang on another value that was hidden, so only the suspects are hidden now.
-  const fair = suspects.length > 0 ? await tryWithout(suspects) : plain
+  const fair = suspects.size > 0 ? await tryWith((path) => suspects.has(formatPath(path))) : plain
   return {
     missing: [...missing, ...plain.changedFiles],
-    contradicting: suspects.filter((path) => differs(fair, path)).map(formatPath),
+    contradicting: [...suspects].filter(([, path]) => differs(fair, path)).map(([name]) => name),
   }
 }
 
-function isScalar(value: Value | undefined): boolean {
-  return value !== undefined && typeof value !== 'object'
+/** Maps, and lists of them, give the paths their meaning, and are never hidden. */
+function isStructure(value: Value | undefined): value is Collection {
+  return isMap(value) || (Array.isArray(value) && value.some(isMap))
 }
 
-/** Taking out an item of a list, or its name, would change what the other paths mean. */
-function isKey(path: Path): boolean {
-  return typeof path.at(-1) === 'string' && !(path.at(-1) === 'name' && typeof path.at(-2) === 'number')
+function leavesOf(value: Value | undefined, path: Path): Path[] {
+  if (isStructure(value)) return entriesOf(value).flatMap(([key, child]) => leavesOf(child, [...path, key]))
+  return value === undefined ? [] : [path]
 }
 
-function watched({ values, read, written }: Trial): Values {
-  const noted = (paths: Map<string, Path>, path: ValuesPath): ValuesPath => {
-    paths.set(formatPath(toPath(path)), toPath(path))
+/** Notes what is written, and leaves out what is hidden until it is. */
+function watched(values: Values, written: Map<string, Path>, isHidden: IsHidden = () => false): Values {
+  const visible = (value: Value | undefined, path: Path): Value | undefined => {
+    if (value === undefined || written.has(formatPath(path))) return value
+    const isOfItem = typeof path.at(-1) === 'number' || (path.at(-1) === 'name' && typeof path.at(-2) === 'number')
+    if (!isStructure(value)) return isOfItem || !isHidden(path, value) ? value : undefined
+    const shown = Array.isArray(value) ? [] : {}
+    for (const [key, child] of entriesOf(value)) {
+      const part = visible(child, [...path, key])
+      if (part !== undefined) setChild(shown, key, part)
+    }
+    return shown
+  }
+  const get = (given: ValuesPath): Value | undefined => {
+    const path = toPath(given)
+    const isWritten = path.some((_, depth) => written.has(formatPath(path.slice(0, depth))))
+    return isWritten ? values.get(path) : visible(values.get(path), path)
+  }
+  const noted = (path: ValuesPath): ValuesPath => {
+    written.set(formatPath(toPath(path)), toPath(path))
     return path
   }
   return {
     ...values,
-    get: (path) => values.get(noted(read, path)),
-    has: (path) => values.has(noted(read, path)),
-    set: (path, ...rest) => values.set(noted(written, path), ...rest),
-    delete: (path) => values.delete(noted(written, path)),
-    move: (from, to, ...rest) => values.move(noted(written, from), noted(written, to), ...rest),
+    get,
+    has: (path) => get(path) !== undefined,
+    set: (path, ...rest) => values.set(noted(path), ...rest),
+    delete: (path) => values.delete(noted(path)),
+    move: (from, to, ...rest) => values.move(noted(from), noted(to), ...rest),
   }
 }
 
