@@ -379,7 +379,9 @@ for (const version of ['3.4.3', '3.1.9'] as const) {
         await healthy(largeCrd('remotes', 150_000), { destination: { server: plane.server } })
         const named = [...cluster(), 'crd/remotes.example.com']
         // The same server under another name, so that only the time of the write tells.
-        const alias = plane.writeKubeconfig({ cluster: { server: `https://localhost:${plane.port}` } })
+        const alias = plane.writeKubeconfig({
+          cluster: { server: `https://localhost:${plane.port}`, 'tls-server-name': 'kubernetes' },
+        })
         expect(await scan('crd/remotes.example.com', '--kubeconfig', alias)).toMatchObject([
           { application: { name: space } },
         ])
