@@ -62,13 +62,16 @@ async function readAll(stream: AsyncIterable<Buffer>): Promise<Buffer> {
   return Buffer.concat(chunks)
 }
 
-function* documentsIn(file: string, bytes: Buffer): Generator<Located> {
+function documentsIn(file: string, bytes: Buffer): Generator<Located> {
   // kubectl also reads UTF-16 with a BOM, which is what PowerShell's ">" writes.
   const text = normalize(legacyHookDecode(bytes, 'utf-8'))
   const objects = text.trimStart().startsWith('{') ? splitAfterObjects(text) : []
-  if (objects.length < 2 || !isJson(objects[0] ?? '')) return yield* yamlDocumentsIn(file, text, 1)
+  const isStream = objects.length > 1 && isJson(objects[0] ?? '')
+  return isStream ? jsonDocumentsIn(file, objects) : yamlDocumentsIn(file, text, 1)
+}
 
-  // One JSON object after another, as jq and "kubectl -o json" print them, is not YAML.
+/** One JSON object after another, as jq and "kubectl -o json" print them, is not YAML. */
+function* jsonDocumentsIn(file: string, objects: string[]): Generator<Located> {
   let line = 1
   for (const object of objects) {
     if (!isJson(object)) {
