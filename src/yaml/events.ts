@@ -1,7 +1,7 @@
 import { type Event, parseEvents, YAMLException } from 'js-yaml'
 import sortedIndex from 'lodash/sortedIndex.js'
 import { Refusal } from '../errors-and-logs/refusal.js'
-import { lineEnd, lineStart } from './lines.js'
+import { isCommentLine, lineEnd, lineStart } from './lines.js'
 import { looseLines } from './loose-lines.js'
 import { quickEvents } from './quick-events.js'
 import { NEEDS_FULL_PARSER } from './quick-reader.js'
@@ -105,9 +105,11 @@ function withOffsets(event: Event, move: (offset: number) => number): Event {
   return event
 }
 
-/** Looks on the line where the parser stopped, and on the one before. */
+/** Looks on the line where the parser stopped, and on the one before that is not a comment. */
 function strayText(name: string, text: string, line: number): Refusal | undefined {
-  const start = lineStart(text, text.slice(0, line).trimEnd().length)
+  let start = line
+  do start = lineStart(text, text.slice(0, start).trimEnd().length)
+  while (start > 0 && isCommentLine(text, start))
   const lines = text.slice(start, lineEnd(text, line))
   for (const [pattern, problem] of STRAY_TEXT) {
     const at = lines.search(pattern)

@@ -38,9 +38,19 @@ export class InlineWriter {
   keeps(node: Node, value: Value): boolean {
     const { anchors } = this.references
     if (node.type === 'alias') return same(anchors.get(node.anchor ?? ''), value)
-    if ((node.entries.length > 0 && node.hasReferences) || !same(node.value, value)) return false
+    if (!same(node.value, value) || !this.aliasesHoldIn(node)) return false
     if (node.anchor !== undefined) anchors.set(node.anchor, value)
     return true
+  }
+
+  /** False too where an anchor is set inside, since those must be noted in order. */
+  private aliasesHoldIn({ entries, hasReferences }: Node): boolean {
+    return (
+      !hasReferences ||
+      entries.every(({ node }) =>
+        node.type === 'alias' ? this.keeps(node, node.value) : node.anchor === undefined && this.aliasesHoldIn(node),
+      )
+    )
   }
 
   anchored(node: Node, value: Value, write: () => string): string {

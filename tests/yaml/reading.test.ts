@@ -55,6 +55,10 @@ describe('what Helm reads and the YAML standard does not', () => {
   })
 })
 
+test('a no-break space is named, though the parser stops past a comment', () => {
+  expect(() => parseYaml('a:\u00a01\n# why\nb: 2\n', 'a.yaml')).toThrow(/a.yaml:1: .*no-break space/)
+})
+
 describe('an edit is refused', () => {
   test('where it takes the file past the size that can be read', () => {
     const text = `a: ${'x'.repeat(MAX_FILE_BYTES - 10)}\n`
