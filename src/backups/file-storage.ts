@@ -36,7 +36,7 @@ export class FileStorage implements BackupStorage {
     if (this.failure) throw this.failure
     try {
       const descriptor = this.descriptor ?? this.open()
-      writeFileSync(descriptor, text)
+      for (const line of text.split(/(?<=\n)/)) writeFileSync(descriptor, line)
       await promisify(fdatasync)(descriptor)
     } catch (error) {
       throw (this.failure = new Refusal(
