@@ -200,6 +200,12 @@ export class YamlDocument {
     const root = this.root()
     const references = newReferences(this.options.dialect)
     const before = root?.text ?? normalize(source)
+    const strayReturn = before.search(/\r(?!\n)/)
+    if (strayReturn !== -1) {
+      const line = this.lineAt(before, strayReturn)
+      const message = `${name}:${line}: a carriage return with no line feed, so nothing was written. Remove it.`
+      throw new Refusal(message, { code: 'cannot-edit', file: name, line })
+    }
     const rendered = render(before, root, this.draft.value, this.style, references)
     verify(rendered, this.draft.value, { name, before, dialect: this.options.dialect, line: this.firstLine })
     this.warnOfCopies(references.copied.filter((node) => node.text === before))

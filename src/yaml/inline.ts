@@ -1,7 +1,7 @@
 import { commentsIn, commentsOf } from './comments.js'
 import { editFlow } from './flow.js'
 import { lineStart } from './lines.js'
-import { hasMovedAway, modelOf, originOf } from './origins.js'
+import { hasMovedAway, isRearranged, modelOf, originOf } from './origins.js'
 import type { ParamEdits } from './params.js'
 import { quoted, scalarText } from './scalars.js'
 import { arrange, type References, type Slot } from './slots.js'
@@ -38,7 +38,7 @@ export class InlineWriter {
   keeps(node: Node, value: Value): boolean {
     const { anchors } = this.references
     if (node.type === 'alias') return same(anchors.get(node.anchor ?? ''), value)
-    if (!same(node.value, value) || !this.aliasesHoldIn(node)) return false
+    if (isRearranged(node) || !same(node.value, value) || !this.aliasesHoldIn(node)) return false
     if (node.anchor !== undefined) anchors.set(node.anchor, value)
     return true
   }

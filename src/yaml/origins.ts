@@ -23,6 +23,7 @@ const deletedKeys = new WeakMap<ValueMap, Set<Key>>()
 // When a value is wrapped, its key stays behind with one half of the entry, and the value gets the other.
 const keyOnly = new WeakSet<Entry>()
 const valueOnly = new WeakSet<Entry>()
+const rearranged = new WeakSet<Node>()
 const entriesByKey = new WeakMap<Node, Map<Key, Entry>>()
 
 const FEW_ENTRIES = 8
@@ -69,8 +70,16 @@ export function wasDeleted(map: ValueMap, key: Key): boolean {
 
 export function recordMove(collection: Collection, key: Key, origin: Entry, node: Node | undefined): void {
   movedAway.add(origin)
+  for (const start of [origin.parent, node]) {
+    for (let each = start; each && !rearranged.has(each); each = each.parent) rearranged.add(each)
+  }
   if (Array.isArray(collection)) originsOfItems(collection, node)[Number(key)] = origin
   else movedInto.set(collection, (movedInto.get(collection) ?? new Map<string, Entry>()).set(String(key), origin))
+}
+
+/** Whether text has moved into or out of the node. Its value may be as before, while its comments are not. */
+export function isRearranged(node: Node): boolean {
+  return rearranged.has(node)
 }
 
 export function hasMovedAway(entry: Entry): boolean {

@@ -14,6 +14,7 @@ export interface Node {
   type: 'scalar' | 'alias' | 'map' | 'list'
   /** A scalar written with `|` or `>`, or a collection written without brackets. */
   block: boolean
+  parent: Node | undefined
   value: Value
   text: string
   /** Of the whole text, in order. */
@@ -108,6 +109,7 @@ class SyntaxBuilder {
     const node: Node = {
       type: 'alias',
       block: false,
+      parent: undefined,
       value,
       text: this.text,
       params: this.params,
@@ -173,6 +175,7 @@ class SyntaxBuilder {
         indicatorEnd = text[colon] === ':' ? colon + 1 : keyEnd
       }
       const node = this.node(indicatorEnd)
+      node.parent = parent
       const column = parent.block ? start - lineStart(text, start) : 0
       entries.push({
         parent,

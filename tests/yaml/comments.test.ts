@@ -357,3 +357,9 @@ test('the items of a list that is sorted keep their comments, also where they ch
     edited('l:\n  - name: a # of a\n  - name: b # of b\n', setting('l', [{ name: 'b', c: 1 }, { name: 'a' }])),
   ).toBe('l:\n  - name: b # of b\n    c: 1\n  - name: a # of a\n')
 })
+
+test('equal items that change places take their comments', () => {
+  const edits = [moving('l.0', 'z'), moving('b', 'l.0')]
+
+  expect(edited('l:\n  - 1 # first\nb: 1 # second\n', edits)).toBe('l:\n  - 1 # second\nz: 1 # first\n')
+})

@@ -60,6 +60,10 @@ test('a no-break space is named, though the parser stops past a comment', () => 
 })
 
 describe('an edit is refused', () => {
+  test('where a lone carriage return hides the start of a line', () => {
+    expect(() => edited('a: 1\nb: 2\rc: 3\n', setting('a', 2))).toThrow('a.yaml:2: a carriage return')
+  })
+
   test('where it takes the file past the size that can be read', () => {
     const text = `a: ${'x'.repeat(MAX_FILE_BYTES - 10)}\n`
 
