@@ -66,7 +66,7 @@ describeWith("the chart's values", { tools: ['helm'] }, () => {
     const [first, second] = await Promise.all(
       ['a', 'b'].map((changes) => render({ ...OPERATOR, registry: { changes } })),
     )
-    const marker = (objects: any[]) => objects.find(({ metadata }) => metadata.name.endsWith('-release')).data
+    const marker = (objects: any[]) => objects.find(({ metadata }) => metadata.name.endsWith('-release'))
 
     expect(podsIn(first)).not.toEqual(podsIn(second))
     expect(marker(first)).not.toEqual(marker(second))

@@ -50,7 +50,7 @@ test.each([
     'node_modules/jest/bin/jest.js',
     '--json',
     '--globalSetup=',
-    'tests/charts',
+    'tests/charts/chart.test',
   ]
   const SPECSHIFT_TEST_TOOLS = JSON.stringify({ controlPlane: { reason: 'none to be had' }, helm: {} })
 

@@ -6,7 +6,8 @@ metadata:
   namespace: {{ .Release.Namespace | quote }}
   labels:
     {{- include "specshift.labels" . | nindent 4 }}
+  annotations:
+    specshift/values-checksum: {{ list .Chart.Version (omit .Values "global") | toJson | sha256sum | quote }}
 data:
   mode: {{ .Values.mode }}
   version: {{ .Values.image.tag | default .Chart.AppVersion | quote }}
-  values: {{ list .Chart.Version (omit .Values "global") | toJson | sha256sum | quote }}

@@ -65,7 +65,7 @@ export class Applications {
 
   async read(signal: AbortSignal): Promise<this> {
     try {
-      await this.readIn(undefined, signal)
+      if (await this.isServed()) await this.readIn(undefined, signal)
     } catch (error) {
       if (!(error instanceof Refusal)) throw error
       if (hasReason(error, 'not-found') || signal.aborted) return this
@@ -118,6 +118,21 @@ export class Applications {
     const [namespace, name = ''] = path.split('/')
     return readApplicationSet(this.cluster, { namespace, name })
   })
+
+  /** Asked of a namespace that seldom has any, so that a cluster without Argo CD is asked for metadata only. */
+  private async isServed(): Promise<boolean> {
+    try {
+      const found = this.cluster.list(APPLICATIONS, { namespace: 'kube-system', metadataOnly: true })
+      const items = found[Symbol.asyncIterator]()
+      await items.next()
+      await items.return?.()
+      return true
+    } catch (error) {
+      if (hasReason(error, 'forbidden')) return true
+      if (hasReason(error, 'not-found')) return false
+      throw error
+    }
+  }
 
   private async readIn(namespace: string | undefined, signal: AbortSignal): Promise<true> {
     const unsettled: ApplicationObject[] = []
