@@ -87,7 +87,7 @@ export function contentChanges(
     const rest = metadataOnly
       ? {}
       : { ...object, apiVersion: undefined, kind: undefined, status: withStatus ? object.status : undefined }
-    return { ...rest, metadata } as unknown as KubeObject
+    return { ...rest, metadata }
   }
   return fieldChanges(contentOf(before), contentOf(after))
 }

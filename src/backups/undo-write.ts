@@ -97,5 +97,5 @@ function asNew(stored: KubeObject): KubeObject {
 
 /** Annotations are left out, because controllers keep their state there. */
 function contentOf(object: KubeObject): Value {
-  return { ...omit(object, 'status'), metadata: pick(object.metadata, 'labels') } as Value
+  return { ...omit(object, 'status'), metadata: pick(object.metadata, 'labels') }
 }

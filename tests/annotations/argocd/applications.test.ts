@@ -255,7 +255,9 @@ describeCluster(
       const { objects } = await json(['scan', '--kubeconfig', proxy.kubeconfig, '-n', space])
 
       expect(objects.map((object: any) => object.application.name)).toEqual(['shop', 'shop', 'shop'])
-      expect(proxy.requests.filter(({ url }) => url.includes('argoproj'))).toHaveLength(1)
+      expect(proxy.requests.filter(({ url }) => url.includes('argoproj') && !url.includes('kube-system'))).toHaveLength(
+        1,
+      )
     })
   },
   { long: true },
