@@ -30,8 +30,9 @@ export class ClusterStorage implements BackupStorage {
   ) {}
 
   /** Lines that arrive while a Secret is on its way share the next one. After a failure, none is stored. */
-  append(text: string): Promise<void> {
-    if (this.waiting.push(text) === 1) this.last = this.last.then(() => this.store(this.waiting.splice(0).join('')))
+  append(lines: string[]): Promise<void> {
+    if (this.waiting.push(lines.join('')) === 1)
+      this.last = this.last.then(() => this.store(this.waiting.splice(0).join('')))
     return this.last
   }
 

@@ -31,12 +31,12 @@ export class FileStorage implements BackupStorage {
     this.name = join(backupDir, clusterId, newBackupId() + ENDING)
   }
 
-  async append(text: string): Promise<void> {
+  async append(lines: string[]): Promise<void> {
     // A line after a torn one could not be read back.
     if (this.failure) throw this.failure
     try {
       const descriptor = this.descriptor ?? this.open()
-      for (const line of text.split(/(?<=\n)/)) writeFileSync(descriptor, line)
+      for (const line of lines) writeFileSync(descriptor, line)
       await promisify(fdatasync)(descriptor)
     } catch (error) {
       throw (this.failure = new Refusal(

@@ -29,8 +29,8 @@ export interface BeforeImage extends ResourceType {
 export interface BackupStorage {
   /** What `restore` takes to find it. */
   readonly name: string
-  /** Resolves once the text would survive a crash. */
-  append(text: string): Promise<void>
+  /** Resolves once the lines would survive a crash. */
+  append(lines: string[]): Promise<void>
   close(isEmpty: boolean): void
 }
 
@@ -60,7 +60,7 @@ export class Backup {
     const number = ++this.lastNumber
     const header = { formatVersion: FORMAT_VERSION, cluster: this.clusterId, createdAt: new Date().toISOString() }
     const lines = [...(number === 1 ? [header] : []), { number, ...image }]
-    await this.storage.append(lines.map((line) => `${JSON.stringify(line)}\n`).join(''))
+    await this.storage.append(lines.map((line) => `${JSON.stringify(line)}\n`))
     this.saved++
     return number
   }
@@ -68,7 +68,7 @@ export class Backup {
   /** The write that a record was saved for has certainly not happened in that way. */
   async retract(number: number): Promise<void> {
     this.retracted++
-    await this.storage.append(`${JSON.stringify({ retracts: number })}\n`)
+    await this.storage.append([`${JSON.stringify({ retracts: number })}\n`])
   }
 
   close(): void {
