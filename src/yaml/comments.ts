@@ -12,19 +12,7 @@ export function commentsIn(text: string): string[] {
 export function commentsOf(entry: Entry, params: ParamEdits): string[] {
   const { node } = entry
   const { text } = node
-  const gone = new Set<number>()
-  for (const child of movedOut(node)) {
-    const isGone = hasMovedAway(child)
-    const end = child.parent.block
-      ? isGone
-        ? child.end
-        : endOfValue(child.node)
-      : isGone && ownsLine(child)
-        ? lineEnd(text, child.end)
-        : child.end
-    for (const { start } of commentSpans(child.node, isGone ? child.commentStart : startOfValue(child), end))
-      gone.add(start)
-  }
+  const gone = movedComments(node)
   const from = !modelOf(entry) ? endOfValue(node) : isValueOnly(entry) ? startOfValue(entry) : entry.indicatorEnd
   const within = commentSpans(node, from, entry.end).flatMap(({ start, end }) => {
     if (gone.has(start)) return []
@@ -82,4 +70,32 @@ export function commentBeside({ node }: Entry): string {
 /** The comment between a key and its block. It stays with the key when the value is wrapped. */
 export function commentOnKey(entry: Entry): string {
   return entry.node.block && entry.node.entries.length > 0 ? commentBeside(entry) : ''
+}
+
+/** Those of a collection's comments that no entry has taken along, where every entry has moved out. */
+export function commentsLeftIn(node: Node): string[] {
+  if (!node.entries.every(hasMovedAway)) return []
+  const gone = movedComments(node)
+  return commentSpans(node, node.contentStart, node.end).flatMap(({ start, end }) =>
+    gone.has(start) ? [] : [node.text.slice(start, end)],
+  )
+}
+
+/** Where each comment starts that went with something from inside the node. */
+function movedComments(node: Node): Set<number> {
+  const { text } = node
+  const gone = new Set<number>()
+  for (const child of movedOut(node)) {
+    const isGone = hasMovedAway(child)
+    const end = child.parent.block
+      ? isGone
+        ? child.end
+        : endOfValue(child.node)
+      : isGone && ownsLine(child)
+        ? lineEnd(text, child.end)
+        : child.end
+    for (const { start } of commentSpans(child.node, isGone ? child.commentStart : startOfValue(child), end))
+      gone.add(start)
+  }
+  return gone
 }

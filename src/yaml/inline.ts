@@ -1,4 +1,4 @@
-import { commentsIn, commentsOf } from './comments.js'
+import { commentsIn, commentsLeftIn, commentsOf } from './comments.js'
 import { editFlow } from './flow.js'
 import { lineStart } from './lines.js'
 import { hasMovedAway, isRearranged, modelOf, originOf } from './origins.js'
@@ -66,9 +66,9 @@ export class InlineWriter {
   replaces(node: Node, value: Value): void {
     const { type, entries, text, contentStart, end } = node
     if (type === 'alias' && (isCollection(value) || same(node.value, value))) this.references.copied.push(node)
-    // Between empty brackets, a comment belongs to no value that could go with it.
-    if (isCollection(node.value) && type !== 'alias' && entries.length === 0)
-      this.displace(commentsIn(text.slice(contentStart, end)))
+    // In a collection that is empty or emptied, a comment belongs to no value that could go with it.
+    if (isCollection(node.value) && type !== 'alias')
+      this.displace(entries.length === 0 ? commentsIn(text.slice(contentStart, end)) : commentsLeftIn(node))
   }
 
   displace(comments: string[]): void {

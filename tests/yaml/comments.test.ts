@@ -363,3 +363,7 @@ test('equal items that change places take their comments', () => {
 
   expect(edited('l:\n  - 1 # first\nb: 1 # second\n', edits)).toBe('l:\n  - 1 # second\nz: 1 # first\n')
 })
+
+test('a comment between brackets outlasts the keys that moved out, and a new value', () => {
+  expect(edited('a: { # note\n  b: 1,\n}\n', [moving('a.b', 'c'), setting('a', [1])])).toContain('# note')
+})
