@@ -5,7 +5,9 @@ export default async function findTools() {
   const { findControlPlane, findHelm, findPrograms, PROGRAM_SETS } = await tsImport('./tools.ts', import.meta.url)
   const tools = { controlPlane: await findControlPlane(), helm: await findHelm() }
   // The others are large, and only the long suites use them.
-  const sets = process.env.SPECSHIFT_TEST_LONG === 'true' ? Object.keys(PROGRAM_SETS) : ['sops']
+  const isLong = process.env.SPECSHIFT_TEST_LONG === 'true'
+  if (!isLong) console.warn('\nThe long suites, such as those with Argo CD, are skipped. Set SPECSHIFT_TEST_LONG=true.')
+  const sets = isLong ? Object.keys(PROGRAM_SETS) : ['sops']
   for (const set of sets) tools[set] = await findPrograms(set)
   for (const { reason } of Object.values(tools)) if (reason) console.warn(`\nSome suites cannot run: ${reason}`)
   process.env.SPECSHIFT_TEST_TOOLS = JSON.stringify(tools)
