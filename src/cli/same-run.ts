@@ -2,7 +2,7 @@ import { join } from 'shlex'
 import type { Invocation } from './invocation.js'
 
 // They shape one command's result or one run's reach, and would be wrong in the next.
-const OF_ONE_RUN = ['--output', '--exit-code', '--dry-run', '--repeat', '--verify', '--phase']
+const OF_ONE_RUN = ['--output', '--exit-code', '--dry-run', '--local', '--repeat', '--verify', '--phase']
 const OF_THE_CLUSTER = ['--kubeconfig', '--context', '--state-namespace']
 
 /** A command to paste, with the cluster, the repo and the scope of this one. */

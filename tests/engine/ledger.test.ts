@@ -79,6 +79,16 @@ test('many blocked versions share one sentence', async () => {
   expect(stdout.match(/^.*must read the cluster/gm)).toEqual([expect.stringContaining('2/edits and 14 later steps')])
 })
 
+test('status --local prints a local run, unless what is left needs the cluster', async () => {
+  const next = async (repo: string) =>
+    split(/^ +specshift (.*)$/m.exec((await specshift(['status', '--local', '--env-dir', repo])).stdout)![1])
+  const repo = exampleRepo()
+
+  await json(await next(repo))
+
+  expect(await next(repo)).toEqual(['migrate', '--env-dir', repo])
+})
+
 test('with -o json, a refusal comes with its code, on stderr', async () => {
   const { stdout, stderr } = await specshift(['migrate', '--local', '--env-dir', repoAt(1), '-o', 'json'])
 

@@ -73,8 +73,14 @@ function describeCluster({
   ]
 }
 
-function describeNext({ values, cluster }: Status, plan: Plan, invocation: Invocation): string | false {
-  const own = values ? [] : ['--cluster-only']
+function describeNext(
+  { values, cluster }: Status,
+  plan: Plan,
+  invocation: Invocation & MigrateOptions,
+): string | false {
+  // A deferred discovery is settled only by a run that reaches the cluster.
+  const staysLocal = invocation.local === true && plan.resumed.length === 0
+  const own = values ? (staysLocal ? ['--local'] : []) : ['--cluster-only']
   const hasFirstPhase =
     values?.interrupted === true ||
     [plan.versions, plan.resumed, plan.checks, plan.beforeSync].some(({ length }) => length > 0)
